@@ -1,0 +1,88 @@
+// What a delivery's workflow and its activities say to each other. These shapes are stored in running workflows'
+// histories: add optional fields, and change no others.
+import type { Attempt, DeliveryState, Kind } from './delivery';
+import type { Policy } from './policy-schema';
+import type { DeliveryRequest } from './request';
+import { MINUTE, SECOND } from './time';
+
+/** Where an attempt runs: inside the workflow task, on the main task queue, or on the overflow queue. */
+export type Lane = 'local' | 'main' | 'overflow';
+
+/** How long an attempt may wait in each lane for its destination's turn. */
+export const LANE_WAIT_MS: Record<Lane, number> = { local: SECOND, main: SECOND, overflow: 10 * MINUTE };
+
+/** Each heartbeat is a write in Temporal, so the thousands of waiters in the overflow lane beat more slowly. */
+export const HEARTBEAT_TIMEOUT_MS = { main: 10 * SECOND, overflow: 30 * SECOND } as const;
+
+export function heartbeatIntervalMs(timeoutMs: number): number {
+  return timeoutMs * 0.4;
+}
+
+/** A run's argument: a request, or word to take the delivery from the log. */
+export type DeliveryInput = Partial<DeliveryRequest> & {
+  /** Start a new round, even after a success. */
+  redrive?: boolean;
+  /** Carry on from the stored state. */
+  resume?: boolean;
+};
+
+export interface AdmitInput {
+  id: string;
+  kind: Kind;
+  /** When the run began. */
+  startedAt: string;
+  /** The run's argument, not yet checked. */
+  input: unknown;
+  voidMark?: number;
+}
+
+export interface Admission {
+  state: DeliveryState;
+  policy: Policy;
+  notify: DeliveryRequest['notify'];
+  /** How long until the next attempt is due. */
+  waitMs: number;
+  /** Whether the namespace has our search attributes. */
+  searchable: boolean;
+}
+
+export interface AttemptInput {
+  id: string;
+  /** The revision that the workflow knows. If the log is past it, the attempt has been made already. */
+  revision: number;
+  lane: Lane;
+  /** It has slept for its place under a rate limit, and goes before newcomers. */
+  hasTicket?: boolean;
+  /** From the last {@link NotSent}. */
+  voidMark?: number;
+}
+
+interface Outcome {
+  /** How long to wait, and where to go, for the next try. */
+  waitMs: number;
+  lane: Lane;
+}
+
+/** The delivery has moved on: an attempt ended, now or earlier, or none can be made. */
+export interface Advanced extends Outcome {
+  type: 'advanced';
+  state: DeliveryState;
+  /** This very call made an attempt. */
+  attempted?: boolean;
+  /** Present if the log could not be written. The workflow records it. */
+  unrecorded?: Attempt;
+  /** It succeeded at an endpoint that the operator was told is failing. */
+  recovered?: boolean;
+}
+
+/** Nothing was sent and no attempt was used. */
+export interface NotSent extends Outcome {
+  type: 'not_sent';
+  /** `missing`: the log no longer has the delivery, as after a restore from a backup. */
+  cause: 'busy' | 'rate_limit' | 'error' | 'missing';
+  error?: string;
+  /** A "sending" mark that may have reached the log although no request followed it. */
+  voidMark?: number;
+}
+
+export type AttemptResult = Advanced | NotSent;

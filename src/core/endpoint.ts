@@ -1,0 +1,81 @@
+import { z } from 'zod';
+import { headersSchema, labelSchema, maxAttemptsSchema, urlSchema, wholeNumber } from './fields';
+import { type PolicyChoice, policyChoiceSchema } from './policy-schema';
+
+export const DEFAULT_MAX_CONCURRENCY = 64;
+/** An event's list of deliveries has to fit in one Temporal payload. */
+export const MAX_ENDPOINTS_PER_ACCOUNT = 5000;
+
+export const secretSchema = z
+  .string()
+  .regex(/^[^\p{Cc}\p{Surrogate}]{1,512}$/u, 'must be 1 to 512 characters with no line break')
+  .refine(
+    (secret) => !secret.startsWith('whsec_') || /^whsec_[A-Za-z0-9+/]{2,}={0,2}$/.test(secret),
+    'starts with whsec_, so the rest must be base64',
+  );
+
+/** `null` puts a setting back to its default. */
+export const endpointInputSchema = z.strictObject({
+  account: labelSchema,
+  url: urlSchema,
+  secret: secretSchema.optional(),
+  eventTypes: z
+    .array(labelSchema)
+    .min(1, 'must name at least one type; leave it out to receive all')
+    .max(1000)
+    .nullish()
+    .describe('Left out: every event type.'),
+  policy: policyChoiceSchema.nullish(),
+  maxAttempts: maxAttemptsSchema.nullish(),
+  headers: headersSchema.nullish().describe('Stored encrypted. Reads return only their names.'),
+  active: z.boolean().optional(),
+  rateLimit: z.number().min(0.001).max(100_000).nullish().describe('Requests a second, across all workers.'),
+  maxConcurrency: wholeNumber(1, 1000).nullish().describe('Requests in flight from each worker. Default: 64.'),
+});
+
+export const endpointPatchSchema = endpointInputSchema.partial();
+
+export type EndpointInput = z.infer<typeof endpointInputSchema>;
+export type EndpointPatch = z.infer<typeof endpointPatchSchema>;
+
+export interface Endpoint {
+  id: string;
+  account: string;
+  /** Without any user and password, which are kept with the credentials. */
+  url: string;
+  eventTypes: string[] | null;
+  policy: PolicyChoice | null;
+  maxAttempts: number | null;
+  headerNames: string[];
+  active: boolean;
+  rateLimit: number | null;
+  maxConcurrency: number | null;
+  /** Set from an `endpoint.failing` alert until the endpoint recovers. */
+  failingSince: string | null;
+  createdAt: string;
+  updatedAt: string;
+}
+
+/** The part of an endpoint that is stored encrypted. */
+export interface Credentials {
+  secret: string;
+  /** Secrets that were rotated out and still sign until their time, oldest first. */
+  retiring: { secret: string; until: number }[];
+  headers: Record<string, string>;
+  /** The `Authorization` value made from a user and password in the URL. */
+  basicAuth: string | null;
+}
+
+/** Attempts at an endpoint over some period. */
+export interface AttemptCounts {
+  successes: number;
+  failures: number;
+  meanDurationMs: number | null;
+}
+
+/** The secrets that sign at `now`, oldest first. */
+export function signingSecrets({ secret, retiring }: Credentials, now: number): [string, ...string[]] {
+  const secrets: [string, ...string[]] = [secret];
+  secrets.unshift(...retiring.filter(({ until }) => until > now).map((old) => old.secret));
+  return secrets;
+}

@@ -1,0 +1,68 @@
+/** Every error code, with the HTTP status that REST gives it. The SDK and the CLI report the same codes. */
+export const ERROR_STATUS = {
+  invalid_request: 400,
+  unauthorized: 401,
+  forbidden: 403,
+  not_found: 404,
+  idempotency_conflict: 409,
+  invalid_state: 409,
+  payload_too_large: 413,
+  unsupported_media_type: 415,
+  headers_too_large: 431,
+  internal_error: 500,
+  invalid_settings: 500,
+  overloaded: 503,
+  temporal_unavailable: 503,
+  worker_unavailable: 503,
+  database_unavailable: 503,
+  api_unavailable: 503,
+} as const;
+
+export type ErrorCode = keyof typeof ERROR_STATUS;
+
+/** Programs branch on `code`; the message names the cause and the next step. */
+export class PostriderError extends Error {
+  override readonly name = 'PostriderError';
+
+  constructor(
+    readonly code: ErrorCode,
+    message: string,
+    options?: ErrorOptions,
+  ) {
+    super(message, options);
+  }
+}
+
+export function isErrorCode(code: unknown): code is ErrorCode {
+  return typeof code === 'string' && Object.hasOwn(ERROR_STATUS, code);
+}
+
+export function hasCode(error: unknown, code: ErrorCode): error is PostriderError {
+  return error instanceof PostriderError && error.code === code;
+}
+
+export function invalidField(field: string, problem: string): PostriderError {
+  return new PostriderError('invalid_request', `${field}: ${problem}`);
+}
+
+export function notFound(what: string, id: string): PostriderError {
+  return new PostriderError('not_found', `There is no ${what} with the id ${quote(id)}. Check the id.`);
+}
+
+export function idempotencyConflict(id: string): PostriderError {
+  return new PostriderError(
+    'idempotency_conflict',
+    `idempotencyKey: already used for ${id} with different content. Repeat that request, or use a new key.`,
+  );
+}
+
+/** A user's text as it appears inside a message: quoted, escaped and short. */
+export function quote(text: string): string {
+  return JSON.stringify(text.length > 80 ? `${text.slice(0, 80)}…` : text);
+}
+
+export function messageOf(error: unknown): string {
+  if (!(error instanceof Error)) return String(error);
+  // A failed connection to a name with several addresses has an empty message and only a code.
+  return error.message || String((error as { code?: unknown }).code ?? error.name);
+}

@@ -1,0 +1,32 @@
+import { createHash, randomUUID } from 'node:crypto';
+import type { Kind } from './delivery';
+import type { DeliveryRequest, EventRequest } from './request';
+
+export const ID_PATTERN = /^[\w:-]{1,200}$/;
+export const ID_RULE = 'must be 1 to 200 letters, digits, "_", "-" or ":"';
+
+const PREFIX: Record<Kind, string> = { webhook: 'msg', submission: 'sub' };
+
+export function sha256(text: string | Uint8Array): string {
+  return createHash('sha256').update(text).digest('hex');
+}
+
+export function randomId(prefix: string): string {
+  return `${prefix}_${randomUUID().replaceAll('-', '')}`;
+}
+
+/** The same parts give the same id in every release: idempotency keys depend on it. */
+export function derivedId(prefix: string, parts: readonly (string | null)[]): string {
+  return `${prefix}_${sha256(JSON.stringify(parts)).slice(0, 32)}`;
+}
+
+export function deliveryId(kind: Kind, { idempotencyKey, url, endpointId, account }: DeliveryRequest): string {
+  if (idempotencyKey === undefined) return randomId(PREFIX[kind]);
+  // An endpoint has one account, so naming it or not makes no other delivery.
+  const destination = url === undefined ? [endpointId ?? null] : [account ?? null, new URL(url).href];
+  return derivedId(PREFIX[kind], [...destination, idempotencyKey]);
+}
+
+export function eventId({ account, idempotencyKey }: EventRequest): string {
+  return idempotencyKey === undefined ? randomId('evt') : derivedId('evt', [account, idempotencyKey]);
+}

@@ -1,0 +1,9 @@
+type LogMethod = (fields: Record<string, unknown>, message: string) => void;
+
+/** The part of pino's interface that Postrider uses. No secret, header or body is ever passed to it. */
+export interface Logger {
+  debug: LogMethod;
+  info: LogMethod;
+  warn: LogMethod;
+  error: LogMethod;
+}

@@ -1,0 +1,39 @@
+import type { Kind } from './delivery';
+
+export const DEFAULT_TASK_QUEUE = 'postrider';
+
+/** Where attempts wait for a busy destination, so that they take no slot from a healthy one. */
+export function overflowQueue(taskQueue: string): string {
+  return `${taskQueue}-overflow`;
+}
+
+export const WORKFLOW_TYPES = {
+  webhook: 'webhookDelivery',
+  submission: 'orderSubmission',
+} as const satisfies Record<Kind, string>;
+
+export const SIGNALS = {
+  retry: 'retry',
+  cancel: 'cancel',
+  /** To a delivery: its endpoint or account has changed. */
+  recheck: 'recheck',
+  /** To a submission, from its activity: Temporal's own retries tell the workflow nothing. */
+  progress: 'progress',
+  /** To a bulk retry. */
+  stop: 'stop',
+  /** To a destination's alert watch. */
+  wake: 'wake',
+} as const;
+
+export const STATUS_QUERY = 'status';
+
+/** The type of the failure that a workflow closes with when nobody retried it. Its details hold the state. */
+export const PERMANENTLY_FAILED = 'PermanentlyFailed';
+
+/** Each search attribute, and the field of the state that it shows. */
+export const SEARCH_ATTRIBUTES = {
+  DeliveryStatus: 'status',
+  DeliveryPolicy: 'policy',
+  DeliveryAccount: 'account',
+  DeliveryEndpoint: 'endpointId',
+} as const;

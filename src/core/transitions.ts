@@ -1,0 +1,139 @@
+import {
+  type Attempt,
+  type DeliveryState,
+  hasExpired,
+  isFinal,
+  isSettled,
+  type Reason,
+  STATUSES,
+  type Status,
+} from './delivery';
+import { PostriderError } from './errors';
+import type { DeliveryRequest } from './request';
+import { toIso } from './time';
+import type { Verdict } from './verdict';
+
+export interface RetryCondition {
+  /** Do nothing unless the delivery is in this round, so that a double click retries once. */
+  ifRound?: number;
+  /** Do nothing unless the delivery has one of these statuses when the signal takes effect. */
+  ifStatus?: readonly Status[];
+}
+
+export type Command = ({ type: 'retry' } & RetryCondition) | { type: 'cancel' };
+
+/** A retry that was not asked of a success must not resend one that it races with. */
+const UNDELIVERED = STATUSES.filter((status) => status !== 'success');
+
+/** The condition for a retry by someone who saw the delivery with this status. */
+export function retryOf(seen: Status, ifRound?: number): RetryCondition {
+  return { ifRound, ifStatus: seen === 'success' ? STATUSES : UNDELIVERED };
+}
+
+type Identity = Pick<DeliveryState, 'id' | 'kind' | 'policy' | 'maxAttempts' | 'createdAt'>;
+
+export function initialState(identity: Identity, request: Partial<DeliveryRequest>): DeliveryState {
+  return {
+    id: identity.id,
+    kind: identity.kind,
+    status: 'pending',
+    reason: null,
+    url: request.url ?? null,
+    endpointId: request.endpointId ?? null,
+    account: request.account ?? null,
+    eventType: request.eventType ?? null,
+    reference: request.reference ?? null,
+    policy: identity.policy,
+    round: 1,
+    attemptCount: 0,
+    maxAttempts: identity.maxAttempts,
+    nextAttemptAt: identity.createdAt,
+    expiresAt: request.expiresAt ?? null,
+    mayHaveArrived: false,
+    lastError: null,
+    result: null,
+    createdAt: identity.createdAt,
+    updatedAt: identity.createdAt,
+    revision: 0,
+  };
+}
+
+/** Whether the table of statuses and signals refuses this signal. */
+function refuses(state: DeliveryState, type: Command['type']): boolean {
+  return type === 'retry' ? state.kind === 'submission' && isFinal(state) : state.status === 'success';
+}
+
+export function assertAccepts(state: DeliveryState, type: Command['type']): void {
+  if (!refuses(state, type)) return;
+  const was = state.status === 'success' ? 'has been delivered' : 'was cancelled';
+  const next = type === 'retry' ? 'retried. Submit it anew if it should be posted again' : 'cancelled';
+  throw new PostriderError('invalid_state', `The ${state.kind} ${state.id} ${was}, so it cannot be ${next}.`);
+}
+
+/** The state once `commands` and the expiry time have had their effect; the same object if they have none. */
+export function afterCommands(state: DeliveryState, commands: readonly Command[], now: number): DeliveryState {
+  let next = hasExpired(state, now) && !isFinal(state) ? cancelled(state, 'expired') : state;
+  for (const command of commands) {
+    if (refuses(next, command.type)) continue;
+    if (command.type === 'cancel') {
+      if (next.status !== 'cancelled') next = cancelled(next, null);
+    } else if (meets(next, command) && (next === state || next.status !== 'pending')) {
+      next = newRound(next, now);
+    }
+  }
+  return next === state ? state : revised(state, next, now);
+}
+
+export function meets(
+  state: DeliveryState,
+  { ifRound = state.round, ifStatus = UNDELIVERED }: RetryCondition,
+): boolean {
+  return ifRound === state.round && ifStatus.includes(state.status);
+}
+
+export function newRound(state: DeliveryState, now: number): DeliveryState {
+  return {
+    ...state,
+    status: 'pending',
+    reason: null,
+    round: state.round + 1,
+    attemptCount: 0,
+    nextAttemptAt: toIso(now),
+    // Whoever retries an expired webhook wants it sent.
+    expiresAt: hasExpired(state, now) ? null : state.expiresAt,
+    lastError: null,
+    result: null,
+  };
+}
+
+/** The state when the delivery cannot be attempted at all; the same object if it has settled. */
+export function afterRefusal(state: DeliveryState, reason: Reason, now: number): DeliveryState {
+  if (isSettled(state)) return state;
+  return revised(state, { status: 'permanently_failed', reason, nextAttemptAt: null }, now);
+}
+
+/** The state once `attempt` has ended. `waitMs` is the wait that follows it if another attempt is due. */
+export function afterAttempt(state: DeliveryState, attempt: Attempt, verdict: Verdict, waitMs: number): DeliveryState {
+  const endedAt = Date.parse(attempt.startedAt) + attempt.durationMs;
+  const reason = verdict.outcome === 'retry' && attempt.number >= state.maxAttempts ? 'exhausted' : verdict.reason;
+  const status = verdict.outcome === 'success' ? 'success' : reason ? 'permanently_failed' : 'failed';
+  const changes: Partial<DeliveryState> = {
+    status,
+    reason: reason ?? null,
+    url: attempt.url,
+    attemptCount: attempt.number,
+    nextAttemptAt: status === 'failed' ? toIso(endedAt + waitMs) : null,
+    mayHaveArrived: state.mayHaveArrived || attempt.mayHaveArrived,
+    lastError: status === 'success' ? null : (attempt.error?.message ?? `The receiver answered ${attempt.statusCode}.`),
+    result: verdict.result ?? null,
+  };
+  return revised(state, changes, endedAt);
+}
+
+function cancelled(state: DeliveryState, reason: Reason | null): DeliveryState {
+  return { ...state, status: 'cancelled', reason, nextAttemptAt: null };
+}
+
+function revised(state: DeliveryState, changes: Partial<DeliveryState>, now: number): DeliveryState {
+  return { ...state, ...changes, updatedAt: toIso(now), revision: state.revision + 1 };
+}
