@@ -1,0 +1,37 @@
+import type { AttemptError, AttemptErrorCode } from '../core/delivery';
+import { messageOf } from '../core/errors';
+
+/** A failure whose cause is known where it happens. */
+export class SendError extends Error {
+  constructor(
+    readonly code: AttemptErrorCode,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+const RESET: AttemptError = { code: 'reset', message: 'The receiver closed the connection before it had answered.' };
+const UNREACHABLE: AttemptError = { code: 'unreachable', message: "There is no route to the receiver's address." };
+
+const BY_SYSTEM_CODE: Record<string, AttemptError> = {
+  ECONNREFUSED: { code: 'refused', message: 'The connection was refused: nothing is listening at that address.' },
+  ECONNRESET: RESET,
+  EPIPE: RESET,
+  UND_ERR_SOCKET: RESET,
+  UND_ERR_RES_CONTENT_LENGTH_MISMATCH: RESET,
+  EHOSTUNREACH: UNREACHABLE,
+  ENETUNREACH: UNREACHABLE,
+  ETIMEDOUT: { code: 'timeout', message: 'The connection timed out.' },
+  UND_ERR_HEADERS_OVERFLOW: { code: 'protocol', message: "The answer's headers are too large." },
+};
+
+export function toAttemptError(error: Error & { code?: string }): AttemptError {
+  if (error instanceof SendError) return { code: error.code, message: error.message };
+  // undici's only sign of a 100 that it did not ask for; it offers no way to read past one.
+  if (error.code === 'UND_ERR_SOCKET' && error.message === 'bad response') {
+    return { code: 'protocol', message: 'The receiver sent an unrequested "100 Continue", which hid its answer.' };
+  }
+  if (error.name === 'HTTPParserError') return { code: 'protocol', message: 'The answer is not valid HTTP/1.1.' };
+  return BY_SYSTEM_CODE[error.code ?? ''] ?? { code: 'network', message: `The request failed: ${messageOf(error)}.` };
+}

@@ -1,0 +1,152 @@
+import { Agent, type Dispatcher } from 'undici';
+import type { Policy } from '../core/policy-schema';
+import { formatDuration, SECOND } from '../core/time';
+import { EXCERPT_BYTES, type Exchange, MAX_ANSWER_BYTES } from '../core/verdict';
+import { SendError, toAttemptError } from './attempt-error';
+import { createConnector, type Route } from './connector';
+import { decompress } from './decompress';
+
+const IDLE_CONNECTION_MS = 61 * SECOND;
+/** Once the status has decided the outcome, a slow body is not worth holding the destination's turn for. */
+const EXCERPT_WAIT_MS = SECOND;
+const MAX_LOCATION_LENGTH = 2048;
+
+export interface Post {
+  url: string;
+  headers: Record<string, string>;
+  body: Uint8Array;
+  limits: Pick<Policy, 'timeoutMs' | 'dialTimeoutMs' | 'tlsTimeoutMs'>;
+  /** Read a 2xx answer whole, and not just an excerpt. */
+  needsAnswer: boolean;
+  signal?: AbortSignal;
+}
+
+/** Makes one POST under one deadline, reads a bounded answer, and follows no redirect. */
+export class Sender {
+  private readonly agents = new Map<string, Agent>();
+
+  constructor(private readonly route: Route) {}
+
+  /** A refusal or a timeout is an exchange like any other, not a throw. */
+  async post(post: Post): Promise<Exchange> {
+    const { origin, pathname, search } = new URL(post.url);
+    const reader = new AnswerReader(post);
+    const { headers, body } = post;
+    this.agentFor(post.limits).dispatch({ origin, path: pathname + search, method: 'POST', headers, body }, reader);
+    return reader.exchange();
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([...this.agents.values()].map((agent) => agent.destroy()));
+  }
+
+  private agentFor(limits: Post['limits']): Agent {
+    const key = `${limits.dialTimeoutMs}/${limits.tlsTimeoutMs}`;
+    const agent =
+      this.agents.get(key) ??
+      new Agent({
+        connect: createConnector(this.route, limits),
+        keepAliveTimeout: IDLE_CONNECTION_MS,
+        keepAliveMaxTimeout: IDLE_CONNECTION_MS,
+        // These two run between chunks, so a drip never trips them. The reader's deadline covers both.
+        headersTimeout: 0,
+        bodyTimeout: 0,
+      });
+    this.agents.set(key, agent);
+    return agent;
+  }
+}
+
+type AnswerHeaders = Record<string, string | string[] | undefined>;
+
+/** undici's `request()` ignores an abort while it connects, and does not tell whether the request went out. */
+class AnswerReader implements Dispatcher.DispatchHandler {
+  private controller?: Dispatcher.DispatchController;
+  private statusCode: number | null = null;
+  private headers: AnswerHeaders = {};
+  private readonly chunks: Buffer[] = [];
+  private size = 0;
+  private maxBytes = EXCERPT_BYTES;
+  private readonly timers: NodeJS.Timeout[] = [];
+  private ended = false;
+  private resolve!: (error: Error | undefined) => void;
+  private readonly outcome = new Promise<Error | undefined>((resolve) => {
+    this.resolve = resolve;
+  });
+
+  constructor(private readonly post: Post) {
+    const { timeoutMs } = post.limits;
+    const timeOut = () => {
+      const missing = this.controller ? 'complete answer' : 'connection';
+      this.stop(new SendError('timeout', `There was no ${missing} within ${formatDuration(timeoutMs)}.`));
+    };
+    this.timers.push(setTimeout(timeOut, timeoutMs));
+    if (post.signal?.aborted) this.interrupt();
+    else post.signal?.addEventListener('abort', this.interrupt);
+  }
+
+  async exchange(): Promise<Exchange> {
+    const error = await this.outcome;
+    const sent = this.controller !== undefined;
+    const body = await decompress(Buffer.concat(this.chunks), this.header('content-encoding'), this.maxBytes);
+    return {
+      sent,
+      statusCode: this.statusCode,
+      location: this.header('location')?.slice(0, MAX_LOCATION_LENGTH) ?? null,
+      retryAfter: this.header('retry-after'),
+      body: body.subarray(0, this.maxBytes),
+      truncated: Math.max(this.size, body.length) > this.maxBytes,
+      error: error ? toAttemptError(error) : null,
+    };
+  }
+
+  onRequestStart(controller: Dispatcher.DispatchController): void {
+    if (this.ended) controller.abort(new Error('The attempt ended before its connection was ready.'));
+    else this.controller = controller;
+  }
+
+  onResponseStart(_: unknown, statusCode: number, headers: AnswerHeaders): void {
+    if (statusCode < 200) return;
+    this.statusCode = statusCode;
+    this.headers = headers;
+    if (this.post.needsAnswer && statusCode < 300) this.maxBytes = MAX_ANSWER_BYTES;
+    else this.timers.push(setTimeout(() => this.stop(), EXCERPT_WAIT_MS));
+  }
+
+  onResponseData(_: unknown, chunk: Buffer): void {
+    if (this.ended) return;
+    this.chunks.push(chunk);
+    this.size += chunk.length;
+    if (this.size > this.maxBytes) this.stop();
+  }
+
+  onResponseEnd(): void {
+    this.end();
+  }
+
+  onResponseError(_: unknown, error: Error): void {
+    this.end(error);
+  }
+
+  private readonly interrupt = (): void => {
+    this.stop(new SendError('interrupted', 'The worker had to abandon the request.'));
+  };
+
+  /** Ends the exchange early, and closes its socket. */
+  private stop(error?: Error): void {
+    this.end(error);
+    this.controller?.abort(error ?? new Error('Enough of the answer has been read.'));
+  }
+
+  private end(error?: Error): void {
+    this.ended = true;
+    for (const timer of this.timers) clearTimeout(timer);
+    this.post.signal?.removeEventListener('abort', this.interrupt);
+    this.resolve(error);
+  }
+
+  private header(name: string): string | undefined {
+    const value = this.headers[name];
+    return Array.isArray(value) ? value[0] : value;
+  }
+}
