@@ -1,0 +1,44 @@
+import { randomBytes } from 'node:crypto';
+import { sha256 } from '../core/ids';
+import type { Database } from './database';
+
+export const TOKEN_PREFIX = 'prt_';
+
+/** Accounts and their tokens. An account that has no row supports webhooks. */
+export class Accounts {
+  constructor(private readonly database: Database) {}
+
+  async supportsWebhooks(id: string): Promise<boolean> {
+    const query = this.database.sql.selectFrom('accounts').select('webhooksSupported').where('id', '=', id);
+    return (await query.executeTakeFirst())?.webhooksSupported !== 0;
+  }
+
+  async setSupportsWebhooks(id: string, supported: boolean): Promise<void> {
+    const webhooksSupported = Number(supported);
+    await this.database.sql
+      .insertInto('accounts')
+      .values({ id, webhooksSupported })
+      .onConflict((conflict) => conflict.column('id').doUpdateSet({ webhooksSupported }))
+      .execute();
+  }
+
+  /** Only the token's hash is stored. */
+  async issueToken(account: string, expiresAt: number): Promise<string> {
+    const token = TOKEN_PREFIX + randomBytes(32).toString('base64url');
+    await this.database.sql
+      .insertInto('tokens')
+      .values({ hash: sha256(token), account, expiresAt })
+      .execute();
+    return token;
+  }
+
+  /** The account of a token that has neither expired nor been revoked. */
+  async ownerOfToken(token: string): Promise<string | undefined> {
+    const query = this.database.sql.selectFrom('tokens').select('account').where('hash', '=', sha256(token));
+    return (await query.where('expiresAt', '>', Date.now()).executeTakeFirst())?.account;
+  }
+
+  async revokeTokens(account: string): Promise<void> {
+    await this.database.sql.deleteFrom('tokens').where('account', '=', account).execute();
+  }
+}

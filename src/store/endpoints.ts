@@ -1,0 +1,149 @@
+import { type Credentials, type Endpoint, MAX_ENDPOINTS_PER_ACCOUNT } from '../core/endpoint';
+import { invalidField } from '../core/errors';
+import type { Page, PageQuery } from '../core/filter';
+import { toIso } from '../core/time';
+import type { Database } from './database';
+import { beyond, toPage } from './paging';
+import type { Row, Sql } from './tables';
+import type { Vault } from './vault';
+
+export type EndpointSettings = Omit<Endpoint, 'id' | 'headerNames' | 'failingSince' | 'createdAt' | 'updatedAt'>;
+
+export interface EndpointContent {
+  settings: EndpointSettings;
+  credentials: Credentials;
+}
+
+export interface EndpointChange {
+  before: Endpoint | undefined;
+  after: Endpoint;
+  /** The secret that is current after the change. */
+  secret: string;
+}
+
+/** An endpoint as an attempt needs it. */
+export interface Recipient extends Endpoint {
+  webhooksSupported: boolean;
+  credentials(): Credentials;
+}
+
+export class Endpoints {
+  constructor(
+    private readonly database: Database,
+    private readonly vault: Vault,
+  ) {}
+
+  async find(id: string): Promise<Endpoint | undefined> {
+    const row = await this.database.sql.selectFrom('endpoints').selectAll().where('id', '=', id).executeTakeFirst();
+    return row && toEndpoint(row);
+  }
+
+  async recipient(id: string): Promise<Recipient | undefined> {
+    const row = await this.database.sql
+      .selectFrom('endpoints')
+      .innerJoin('accounts', 'accounts.id', 'account')
+      .selectAll('endpoints')
+      .select('webhooksSupported')
+      .where('endpoints.id', '=', id)
+      .executeTakeFirst();
+    if (!row) return undefined;
+    const credentials = () => this.vault.open<Credentials>(id, row.credentials);
+    return { ...toEndpoint(row), webhooksSupported: row.webhooksSupported === 1, credentials };
+  }
+
+  async list(account: string | undefined, { limit, cursor }: PageQuery): Promise<Page<Endpoint>> {
+    let query = this.database.sql.selectFrom('endpoints').selectAll();
+    if (account !== undefined) query = query.where('account', '=', account);
+    if (cursor !== undefined) query = query.where(beyond(cursor, 'desc'));
+    const newestFirst = query.orderBy('createdAt', 'desc').orderBy('id', 'desc');
+    return toPage(await newestFirst.limit(limit + 1).execute(), limit, toEndpoint);
+  }
+
+  /** The sorted ids of the account's endpoints that take this event type, active or not. */
+  async subscribers(account: string, eventType: string): Promise<string[]> {
+    const query = this.database.sql.selectFrom('endpoints').select(['id', 'eventTypes']).where('account', '=', account);
+    return (await query.execute())
+      .filter(({ eventTypes }) => eventTypes === null || JSON.parse(eventTypes).includes(eventType))
+      .map(({ id }) => id)
+      .sort();
+  }
+
+  /** Creates or changes an endpoint from what is stored, with no other change in between. */
+  save(id: string, edit: (current: EndpointContent | undefined) => EndpointContent): Promise<EndpointChange> {
+    return this.database.write(async (transaction) => {
+      // Writing takes the row's lock on both engines; SQLite has no "for update".
+      const lock = transaction.updateTable('endpoints').set((row) => ({ active: row.ref('active') }));
+      const stored = await lock.where('id', '=', id).returningAll().executeTakeFirst();
+      const before = stored && toEndpoint(stored);
+      const { settings, credentials } = edit(
+        stored && { settings: toEndpoint(stored), credentials: this.vault.open(id, stored.credentials) },
+      );
+      if (!stored) await makeRoom(transaction, settings.account);
+
+      const columns = {
+        url: settings.url,
+        eventTypes: settings.eventTypes && JSON.stringify(settings.eventTypes),
+        policy: settings.policy && JSON.stringify(settings.policy),
+        maxAttempts: settings.maxAttempts,
+        headerNames: JSON.stringify(Object.keys(credentials.headers)),
+        credentials: this.vault.seal(id, credentials),
+        active: Number(settings.active),
+        rateLimit: settings.rateLimit,
+        maxConcurrency: settings.maxConcurrency,
+        ...(settings.rateLimit !== before?.rateLimit && { gateAt: 0, ticketAt: 0 }),
+        updatedAt: Date.now(),
+      };
+      const saved = await transaction
+        .insertInto('endpoints')
+        .values({ ...columns, id, account: settings.account, createdAt: columns.updatedAt })
+        .onConflict((conflict) =>
+          conflict.column('id').doUpdateSet(columns).where('endpoints.account', '=', settings.account),
+        )
+        .returningAll()
+        .executeTakeFirst();
+      if (!saved)
+        throw invalidField('account', `endpoint ${id} belongs to another account, and cannot move. Use a new id.`);
+      return { before, after: toEndpoint(saved), secret: credentials.secret };
+    });
+  }
+
+  /** Returns false if there was none. */
+  async delete(id: string): Promise<boolean> {
+    return (await this.database.sql.deleteFrom('endpoints').where('id', '=', id).executeTakeFirst()).numDeletedRows > 0;
+  }
+}
+
+/** Brings the account into being, and holds it to its limit. */
+async function makeRoom(transaction: Sql, account: string): Promise<void> {
+  await transaction
+    .insertInto('accounts')
+    .values({ id: account, webhooksSupported: 1 })
+    .onConflict((conflict) => conflict.doNothing())
+    .execute();
+  const { count } = await transaction
+    .selectFrom('endpoints')
+    .select((row) => row.fn.countAll<number>().as('count'))
+    .where('account', '=', account)
+    .executeTakeFirstOrThrow();
+  if (count >= MAX_ENDPOINTS_PER_ACCOUNT) {
+    throw invalidField('account', `has ${MAX_ENDPOINTS_PER_ACCOUNT} endpoints, which is the limit. Delete some first.`);
+  }
+}
+
+function toEndpoint(row: Row<'endpoints'>): Endpoint {
+  return {
+    id: row.id,
+    account: row.account,
+    url: row.url,
+    eventTypes: row.eventTypes === null ? null : JSON.parse(row.eventTypes),
+    policy: row.policy === null ? null : JSON.parse(row.policy),
+    maxAttempts: row.maxAttempts,
+    headerNames: JSON.parse(row.headerNames),
+    active: row.active === 1,
+    rateLimit: row.rateLimit,
+    maxConcurrency: row.maxConcurrency,
+    failingSince: row.failingSince === null ? null : toIso(row.failingSince),
+    createdAt: toIso(row.createdAt),
+    updatedAt: toIso(row.updatedAt),
+  };
+}

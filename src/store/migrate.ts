@@ -1,0 +1,36 @@
+import { sql } from 'kysely';
+import { PostriderError } from '../core/errors';
+import type { Database } from './database';
+import { initial } from './migrations/001-initial';
+
+/** A released migration never changes. Add the next one at the end. */
+const MIGRATIONS = [initial];
+
+/** "post" in ASCII: any number would do that other programs are unlikely to lock. */
+const POSTGRES_LOCK = 0x706f7374;
+
+/** Brings the schema up to date in one transaction. Of two processes that start at once, the second waits. */
+export async function migrate({ engine, write }: Database): Promise<void> {
+  await write(async (transaction) => {
+    if (engine === 'postgres') await sql`select pg_advisory_xact_lock(${POSTGRES_LOCK})`.execute(transaction);
+    await sql`create table if not exists meta (name text primary key, value text not null)`.execute(transaction);
+    const stored = await transaction.selectFrom('meta').select('value').where('name', '=', 'schema').executeTakeFirst();
+    const version = Number(stored?.value ?? 0);
+    if (version > MIGRATIONS.length) {
+      throw new PostriderError(
+        'invalid_settings',
+        `The database has schema ${version}, and this Postrider knows up to ${MIGRATIONS.length}. Upgrade Postrider.`,
+      );
+    }
+    const bytes = engine === 'postgres' ? 'bytea' : 'blob';
+    for (const statement of MIGRATIONS.slice(version).flatMap((migration) => migration(bytes))) {
+      await sql.raw(statement).execute(transaction);
+    }
+    const value = String(MIGRATIONS.length);
+    await transaction
+      .insertInto('meta')
+      .values({ name: 'schema', value })
+      .onConflict((conflict) => conflict.column('name').doUpdateSet({ value }))
+      .execute();
+  });
+}

@@ -1,0 +1,31 @@
+import { DAY } from '../core/time';
+import type { Database } from './database';
+
+/** Longer than any alert window, and than the longest gap between two reports. */
+const KEEP_FAILURES_MS = 2 * DAY;
+
+/** Deletes what is past its time. */
+export class Retention {
+  constructor(private readonly database: Database) {}
+
+  /** Deletes deliveries with their bodies and attempts, sparing any that has changed since `cutoff`. */
+  async deleteDeliveries(ids: string[], cutoff: number): Promise<number> {
+    if (ids.length === 0) return 0;
+    const deletion = this.database.sql.deleteFrom('deliveries').where('id', 'in', ids).where('updatedAt', '<', cutoff);
+    return Number((await deletion.executeTakeFirst()).numDeletedRows);
+  }
+
+  async deleteLeftovers(cutoff: number): Promise<void> {
+    const { sql } = this.database;
+    const now = Date.now();
+    await sql
+      .deleteFrom('endpointStats')
+      .where('hour', '<', Math.min(cutoff, now - DAY))
+      .execute();
+    await sql
+      .deleteFrom('failures')
+      .where('at', '<', now - KEEP_FAILURES_MS)
+      .execute();
+    await sql.deleteFrom('tokens').where('expiresAt', '<', now).execute();
+  }
+}

@@ -1,0 +1,75 @@
+import { fileURLToPath } from 'node:url';
+import { messageOf, PostriderError } from '../core/errors';
+import { Accounts } from './accounts';
+import type { Database } from './database';
+import { DeliveryHistory } from './delivery-history';
+import { DeliveryLog } from './delivery-log';
+import { EndpointStats } from './endpoint-stats';
+import { Endpoints } from './endpoints';
+import { Failures } from './failures';
+import { migrate } from './migrate';
+import { RateLimits } from './rate-limits';
+import { Retention } from './retention';
+import { Vault } from './vault';
+
+export interface StoreOptions {
+  /** `postgres://…`, `sqlite:PATH`, or the path of a SQLite file. */
+  databaseUrl: string;
+  /** Encrypts endpoints' secrets and headers. A database keeps the key that it was created with. */
+  encryptionKey: string;
+}
+
+/** Everything that Postrider keeps in SQL, by subject. */
+export interface Store {
+  log: DeliveryLog;
+  history: DeliveryHistory;
+  endpoints: Endpoints;
+  stats: EndpointStats;
+  rateLimits: RateLimits;
+  accounts: Accounts;
+  failures: Failures;
+  retention: Retention;
+  isReachable(): Promise<boolean>;
+  close(): Promise<void>;
+}
+
+/** Opens the database, and creates or migrates its schema. */
+export async function openStore({ databaseUrl, encryptionKey }: StoreOptions): Promise<Store> {
+  if (!encryptionKey) throw new PostriderError('invalid_settings', 'encryptionKey: required. Pass a long random text.');
+  const vault = new Vault(encryptionKey);
+  let opened: Database | undefined;
+  try {
+    opened = await openDatabase(databaseUrl);
+    await migrate(opened);
+    await vault.assertMatches(opened);
+  } catch (error) {
+    await opened?.sql.destroy();
+    if (error instanceof PostriderError) throw error;
+    const message = `The database cannot be opened (${messageOf(error)}). Check POSTRIDER_DATABASE_URL.`;
+    throw new PostriderError('database_unavailable', message);
+  }
+  const database = opened;
+  const ping = database.sql.selectFrom('meta').select('name').limit(1);
+  return {
+    log: new DeliveryLog(database),
+    history: new DeliveryHistory(database),
+    endpoints: new Endpoints(database, vault),
+    stats: new EndpointStats(database),
+    rateLimits: new RateLimits(database),
+    accounts: new Accounts(database),
+    failures: new Failures(database),
+    retention: new Retention(database),
+    isReachable: () => ping.execute().then(Boolean, () => false),
+    close: () => database.sql.destroy(),
+  };
+}
+
+/** Loads only the driver that is needed. */
+export async function openDatabase(url: string): Promise<Database> {
+  if (/^postgres(ql)?:\/\//i.test(url)) return (await import('./postgres.js')).openPostgres(url);
+  const file = /^file:\/\//i.test(url) ? fileURLToPath(url) : url.replace(/^(sqlite|file):(\/\/)?/i, '');
+  if (file === '' || file === ':memory:' || file.includes('://')) {
+    throw new PostriderError('invalid_settings', 'POSTRIDER_DATABASE_URL must be postgres://… or sqlite:PATH.');
+  }
+  return (await import('./sqlite.js')).openSqlite(file);
+}

@@ -1,0 +1,90 @@
+import type { ExpressionBuilder, Generated, Kysely, Selectable } from 'kysely';
+import type { AttemptErrorCode, Kind, Reason, Status } from '../core/delivery';
+
+// Times are milliseconds since the epoch, flags are 0 or 1, and JSON is text, so that both databases read alike.
+// Column names are snake_case in SQL.
+
+export interface Tables {
+  meta: { name: string; value: string };
+  accounts: { id: string; webhooksSupported: number };
+  tokens: { hash: string; account: string; expiresAt: number };
+  endpoints: {
+    id: string;
+    account: string;
+    url: string;
+    eventTypes: string | null;
+    policy: string | null;
+    maxAttempts: number | null;
+    headerNames: string;
+    credentials: Buffer;
+    active: number;
+    rateLimit: number | null;
+    maxConcurrency: number | null;
+    /** The rate limit's next free time to send, and its next free time to come back. */
+    gateAt: Generated<number>;
+    ticketAt: Generated<number>;
+    failingSince: number | null;
+    recoveredAt: Generated<number>;
+    createdAt: number;
+    updatedAt: number;
+  };
+  deliveries: {
+    id: string;
+    kind: Kind;
+    status: Status;
+    reason: Reason | null;
+    url: string | null;
+    endpointId: string | null;
+    account: string | null;
+    eventType: string | null;
+    reference: string | null;
+    policy: string;
+    round: number;
+    attemptCount: number;
+    maxAttempts: number;
+    nextAttemptAt: number | null;
+    expiresAt: number | null;
+    mayHaveArrived: number;
+    lastError: string | null;
+    result: string | null;
+    createdAt: number;
+    updatedAt: number;
+    revision: number;
+    /** Set before a submission is posted and cleared with its outcome: a mark that stays shows a lost attempt. */
+    sendingSince: number | null;
+    /** The round that an accepted retry is about to replace. */
+    retriedRound: number | null;
+  };
+  /** What never changes, apart from the row above so that a change of status does not rewrite the body. */
+  requests: { deliveryId: string; options: string; body: Buffer };
+  attempts: {
+    deliveryId: string;
+    round: number;
+    number: number;
+    url: string;
+    startedAt: number;
+    durationMs: number;
+    statusCode: number | null;
+    errorCode: AttemptErrorCode | null;
+    errorMessage: string | null;
+    mayHaveArrived: number;
+    location: string | null;
+    responseBody: Buffer | null;
+  };
+  /** Attempts by the hour, so that a chart costs the same however long the log is. */
+  endpointStats: {
+    endpointId: string;
+    hour: number;
+    shard: number;
+    successes: number;
+    failures: number;
+    durationMs: number;
+    lastSuccessAt: number;
+  };
+  /** Recent permanent failures, from which alerts are made. */
+  failures: { deliveryId: string; round: number; destination: string; reason: Reason; at: number; reported: number };
+}
+
+export type Sql = Kysely<Tables>;
+export type Row<Table extends keyof Tables> = Selectable<Tables[Table]>;
+export type Expressions<Table extends keyof Tables> = ExpressionBuilder<Tables, Table>;
