@@ -1,0 +1,43 @@
+import { LRUCache } from 'lru-cache';
+import { raiseAlert } from '../src/admin/alerts';
+import { EndpointOperations } from '../src/admin/endpoints';
+import { GATHER_MS, type WatchedDestination } from '../src/core/alert-watch';
+import { type DeliveryState, OPERATOR_ACCOUNT } from '../src/core/delivery';
+import { derivedId } from '../src/core/ids';
+import { SIGNALS } from '../src/core/temporal-names';
+import { meansGone } from '../src/core/verdict';
+import type { ActivityDeps } from './deps';
+
+/** Does what follows from a delivery having settled: a deactivation after a 410, and the operator's alerts. */
+export function createAnnouncer(deps: ActivityDeps): (state: DeliveryState) => Promise<void> {
+  // A watch looks a whole GATHER_MS after it is woken, so it also sees what this memory kept from waking it again.
+  const woken = new LRUCache<string, true>({ max: 10_000, ttl: GATHER_MS / 2 });
+
+  return async (state) => {
+    const { id, kind, status, reason, endpointId, account } = state;
+    if (kind === 'webhook' && reason === 'rejected') await deactivateIfGone(deps, state);
+    if (account === OPERATOR_ACCOUNT) return;
+    if (kind === 'submission') return raiseAlert(deps, 'submission.settled', `${id}:${state.revision}`, state);
+
+    const origin = endpointId === null && state.url !== null ? new URL(state.url).origin : null;
+    const key = derivedId('alerts', [deps.runs.taskQueue, endpointId, origin, account]);
+    if (status === 'permanently_failed' && reason) await deps.store.failures.add(key, state, reason);
+    if (woken.has(key)) return;
+    const wokenAt = performance.now();
+    const destination: WatchedDestination = { key, endpointId, account, url: origin ?? state.url };
+    await deps.runs.signalWithStart('alertWatch', key, { destination }, SIGNALS.wake);
+    woken.set(key, true, { start: wokenAt });
+  };
+}
+
+async function deactivateIfGone(deps: ActivityDeps, { id, endpointId }: DeliveryState): Promise<void> {
+  if (endpointId === null) return;
+  const { store } = deps;
+  const last = (await store.history.attempts(id)).at(-1);
+  const policy = (await store.log.find(id))?.options.policy;
+  if (!last || !policy || !meansGone(policy, last.statusCode)) return;
+  const endpoint = await store.endpoints.find(endpointId);
+  // An answer from before the endpoint was last changed says nothing of what it is now.
+  if (endpoint?.active && endpoint.updatedAt <= last.startedAt)
+    await new EndpointOperations(deps).deactivateAsGone(endpointId);
+}

@@ -1,0 +1,33 @@
+import type { Services } from '../src/admin/services';
+import type { Kind } from '../src/core/delivery';
+import type { Verdict } from '../src/core/verdict';
+import type { DestinationLimits } from '../src/http/destination-limits';
+import type { Sender } from '../src/http/sender';
+import type { AttemptSupervisor } from './attempt-supervisor';
+
+export interface AlertSettings {
+  /** `endpoint.failing` fires at this many permanent failures within `windowMs`. */
+  failureThreshold: number;
+  windowMs: number;
+}
+
+export interface AttemptObservation {
+  kind: Kind;
+  outcome: Verdict['outcome'];
+  durationMs: number;
+  /** From when it was due until it began. */
+  latenessMs: number;
+}
+
+export interface ActivityDeps extends Services {
+  sender: Sender;
+  limits: DestinationLimits;
+  supervisor: AttemptSupervisor;
+  /** Signs deliveries to a bare `url`. */
+  signingSecret: string;
+  /** Whether the namespace has our search attributes. */
+  searchable: boolean;
+  retentionMs: number;
+  alerts: AlertSettings;
+  observeAttempt(observation: AttemptObservation): void;
+}

@@ -1,0 +1,75 @@
+import { Context } from '@temporalio/activity';
+import { PostriderClient } from '../src/client/client';
+import { awaitSettled, stateIfKnown } from '../src/client/run-state';
+import type { WatchedDestination } from '../src/core/alert-watch';
+import type { AdmitInput, AttemptInput } from '../src/core/attempt-protocol';
+import { type Attempt, type DeliveryState, isSettled, type Kind } from '../src/core/delivery';
+import type { DeliveryFilter, PageQuery } from '../src/core/filter';
+import { resolvePolicy } from '../src/core/policy-catalog';
+import { type EventRequest, type PublishRequest, parseSendRequest, type SendRequest } from '../src/core/request';
+import { afterRefusal } from '../src/core/transitions';
+import { admit } from './admit';
+import { createAnnouncer } from './announce';
+import { attempt } from './attempt';
+import type { ActivityDeps } from './deps';
+import { CHORES, type ChoreName, reconcile } from './maintenance';
+import { fanOut, listForRetry, type RetryCandidate, retryEach, signalRecheck } from './many';
+import { reviewDestination } from './review';
+import { submitOrder } from './submission';
+import { heartbeating, refusingBadInput } from './support';
+import { findTarget } from './target';
+
+/** Every activity, by the name that histories know it by. */
+export function createActivities(deps: ActivityDeps) {
+  const { store, runs, catalog, supervisor } = deps;
+  return {
+    // A delivery's steps
+    admit: (input: AdmitInput) => refusingBadInput(() => admit(deps, input)),
+    attempt: (input: AttemptInput) => attempt(deps, input),
+    submitOrder: (input: AttemptInput) => submitOrder(deps, input),
+    record: (state: DeliveryState, ended?: Attempt | null) => store.log.record(state, ended ?? undefined),
+    async recheck(state: DeliveryState): Promise<DeliveryState> {
+      const target = await findTarget(deps, state);
+      return typeof target === 'string' ? store.log.record(afterRefusal(state, target, Date.now())) : state;
+    },
+    endWait: async (id: string) => supervisor.endWait(id),
+    announce: createAnnouncer(deps),
+
+    // Work over many deliveries
+    fanOut: (event: EventRequest, id: string, page: PageQuery) => refusingBadInput(() => fanOut(deps, event, id, page)),
+    listForRetry: (filter: DeliveryFilter, page: PageQuery) => listForRetry(deps, filter, page),
+    retryEach: (candidates: RetryCandidate[], statuses: DeliveryFilter['status']) =>
+      retryEach(deps, candidates, statuses),
+    signalRecheck: (filter: DeliveryFilter, cursor?: string) => signalRecheck(deps, filter, cursor),
+    doChore: (name: ChoreName, cursor?: string): Promise<string | null> =>
+      heartbeating(() => CHORES[name](deps, cursor)),
+    reviewDestination: (destination: WatchedDestination, mayReport: boolean) =>
+      reviewDestination(deps, destination, mayReport),
+
+    // For the SDK, which has no database
+    lookUpDelivery: (id: string) => reconcile(deps, id),
+    lookUpPolicies: async () => Object.fromEntries(catalog),
+
+    // For callers' own workflows
+    startDelivery: (kind: Kind, input: SendRequest) =>
+      refusingBadInput(() => {
+        const request = parseSendRequest(input);
+        resolvePolicy(catalog, kind, request.policy);
+        return runs.start(kind, request);
+      }),
+    publishEvent: (event: PublishRequest) =>
+      refusingBadInput(() => heartbeating(() => new PostriderClient(runs).publish(event))),
+    /** Returns null if the delivery has not settled within `waitMs`, or this worker is stopping. */
+    awaitDelivery: (id: string, waitMs: number) =>
+      refusingBadInput(() =>
+        supervisor.run(`await ${Context.current().info.base64TaskToken}`, async ({ wait }) => {
+          const state = await stateIfKnown(runs, id);
+          if (state && isSettled(state)) return state;
+          return wait.aborted ? null : ((await awaitSettled(runs, id, Date.now() + waitMs, wait)) ?? null);
+        }),
+      ),
+    readDelivery: (id: string) => refusingBadInput(() => new PostriderClient(runs).status(id)),
+  };
+}
+
+export type Activities = ReturnType<typeof createActivities>;

@@ -1,0 +1,109 @@
+import type { Advanced, AttemptResult, NotSent } from '../src/core/attempt-protocol';
+import type { Attempt } from '../src/core/delivery';
+import { signingSecrets } from '../src/core/endpoint';
+import { messageOf } from '../src/core/errors';
+import { nextWaitMs, parseRetryAfter } from '../src/core/schedule';
+import { toIso } from '../src/core/time';
+import { afterAttempt } from '../src/core/transitions';
+import { EXCERPT_BYTES, type Exchange, judge, textOf } from '../src/core/verdict';
+import type { Turn } from '../src/http/destination-limits';
+import { requestHeaders } from '../src/http/request-headers';
+import type { StoredDelivery } from '../src/store/delivery-log';
+import type { ActivityDeps } from './deps';
+import type { Target } from './target';
+
+export function notSent(cause: NotSent['cause'], details: Partial<NotSent> = {}): NotSent {
+  return { type: 'not_sent', cause, waitMs: 0, lane: 'main', ...details };
+}
+
+/** Signs the delivery, posts it and writes the outcome to the log. Once the request has gone out, nothing throws. */
+export async function post(
+  deps: ActivityDeps,
+  stored: StoredDelivery,
+  target: Target,
+  turn: Turn,
+  signal: AbortSignal,
+): Promise<AttemptResult> {
+  const { state, options } = stored;
+  const { log } = deps.store;
+  const body = await log.body(state.id);
+  if (!body) return notSent('missing');
+  const credentials = target.credentials();
+  const login = credentials.basicAuth === null ? undefined : { Authorization: credentials.basicAuth };
+  const message = {
+    ...state,
+    body,
+    contentType: options.contentType,
+    headers: [options.headers, login, credentials.headers],
+  };
+  const markedAt = Date.now();
+  const headers = requestHeaders(message, options.policy, signingSecrets(credentials, markedAt), markedAt);
+
+  const isSubmission = state.kind === 'submission';
+  if (isSubmission) {
+    try {
+      if (!(await log.markSending(state, markedAt))) return notSent('busy');
+    } catch (error) {
+      return notSent('error', { error: messageOf(error), voidMark: markedAt });
+    }
+  }
+
+  const startedAt = Date.now();
+  const request = { url: target.url, headers, body, limits: options.policy, needsAnswer: isSubmission, signal };
+  const exchange = await turn.timed(() => deps.sender.post(request));
+  const abandoned = exchange.error?.code === 'interrupted' && exchange.statusCode === null;
+  // Our own doing, so a webhook makes this attempt again. An order that went out may have been placed, and counts.
+  if (abandoned && !(isSubmission && exchange.sent)) {
+    return notSent('error', { error: exchange.error?.message, voidMark: markedAt });
+  }
+  return conclude(deps, stored, target, exchange, startedAt);
+}
+
+async function conclude(
+  { store, limits, logger, observeAttempt }: ActivityDeps,
+  { state, options: { policy } }: StoredDelivery,
+  target: Target,
+  exchange: Exchange,
+  startedAt: number,
+): Promise<Advanced> {
+  const endedAt = Date.now();
+  const verdict = judge(state.kind, policy, exchange);
+  const attempt: Attempt = {
+    round: state.round,
+    number: state.attemptCount + 1,
+    url: target.url,
+    startedAt: toIso(startedAt),
+    durationMs: endedAt - startedAt,
+    statusCode: exchange.statusCode,
+    error: verdict.error ?? null,
+    mayHaveArrived: verdict.mayHaveArrived ?? false,
+    location: exchange.location,
+    responseBody: exchange.statusCode === null ? null : textOf(exchange.body, EXCERPT_BYTES),
+  };
+  const waitMs = nextWaitMs(policy, attempt.number, Math.random(), parseRetryAfter(exchange.retryAfter, endedAt));
+  const next = afterAttempt(state, attempt, verdict, waitMs);
+
+  const { id, kind, endpointId, status } = next;
+  const { round, number, statusCode, durationMs } = attempt;
+  logger.info(
+    { id, kind, endpointId, round, number, statusCode, error: attempt.error?.code, durationMs, status },
+    'attempt',
+  );
+  const latenessMs = Math.max(0, startedAt - Date.parse(state.nextAttemptAt ?? state.createdAt));
+  observeAttempt({ kind, outcome: verdict.outcome, durationMs, latenessMs });
+
+  const result: Advanced = {
+    type: 'advanced',
+    state: next,
+    attempted: true,
+    waitMs: status === 'failed' ? waitMs : 0,
+    lane: limits.isSlow(target.key) ? 'overflow' : 'main',
+    recovered: (status === 'success' && target.isFailing) || undefined,
+  };
+  try {
+    return { ...result, state: await store.log.record(next, attempt) };
+  } catch (error) {
+    logger.error({ id, error: messageOf(error) }, 'attempt not recorded yet');
+    return { ...result, unrecorded: attempt };
+  }
+}

@@ -1,0 +1,22 @@
+import { DAY, toIso } from '../core/time';
+import { recheckWaiting } from './recheck';
+import type { Services } from './services';
+
+export class AccountOperations {
+  constructor(private readonly services: Services) {}
+
+  /** With false, the account's new and waiting webhooks fail at once as `webhooks_unsupported`. */
+  async setSupportsWebhooks(account: string, supported: boolean): Promise<void> {
+    await this.services.store.accounts.setSupportsWebhooks(account, supported);
+    if (!supported) await recheckWaiting(this.services, { account });
+  }
+
+  async issueToken(account: string, expiresInMs = DAY): Promise<{ token: string; expiresAt: string }> {
+    const expiresAt = Date.now() + expiresInMs;
+    return { token: await this.services.store.accounts.issueToken(account, expiresAt), expiresAt: toIso(expiresAt) };
+  }
+
+  revokeTokens(account: string): Promise<void> {
+    return this.services.store.accounts.revokeTokens(account);
+  }
+}

@@ -1,0 +1,49 @@
+import type { Client } from '@temporalio/client';
+import { pino } from 'pino';
+import { Runs } from '../client/runs';
+import type { Logger } from '../core/logger';
+import { createCatalog } from '../core/policy-catalog';
+import type { CustomPolicy } from '../core/policy-schema';
+import { DEFAULT_TASK_QUEUE } from '../core/temporal-names';
+import type { Store } from '../store/store';
+import { AccountOperations } from './accounts';
+import { DeliveryOperations } from './deliveries';
+import { EndpointOperations } from './endpoints';
+import { JobOperations } from './jobs';
+import type { Services } from './services';
+
+export interface AdminOptions {
+  store: Store;
+  client: Client;
+  /** Default: `postrider`. */
+  taskQueue?: string;
+  /** Policies of your own, by name. */
+  policies?: Record<string, CustomPolicy>;
+  /** Default: JSON lines on standard output. */
+  logger?: Logger;
+}
+
+/** The operations that need both the store and Temporal. The REST API is a thin edge over these. */
+export class Admin {
+  readonly deliveries: DeliveryOperations;
+  readonly endpoints: EndpointOperations;
+  readonly accounts: AccountOperations;
+  readonly jobs: JobOperations;
+
+  constructor(readonly services: Services) {
+    this.deliveries = new DeliveryOperations(services);
+    this.endpoints = new EndpointOperations(services);
+    this.accounts = new AccountOperations(services);
+    this.jobs = new JobOperations(services);
+  }
+}
+
+/** For a process that runs no worker. One that does has `worker.admin`, which starts deliveries sooner. */
+export function createAdmin(options: AdminOptions): Admin {
+  return new Admin(createServices(options, false));
+}
+
+export function createServices(options: AdminOptions, eager: boolean): Services {
+  const { store, client, taskQueue = DEFAULT_TASK_QUEUE, policies, logger = pino() } = options;
+  return { store, runs: new Runs(client, taskQueue, eager), catalog: createCatalog(policies), logger };
+}

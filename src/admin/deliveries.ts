@@ -1,0 +1,104 @@
+import { setTimeout } from 'node:timers/promises';
+import { awaitSettled, kindOf } from '../client/run-state';
+import { callTemporal } from '../client/temporal-call';
+import { type DeliveryRecord, type DeliveryState, isFinal, isSettled, type Kind } from '../core/delivery';
+import { hasCode, notFound } from '../core/errors';
+import { deliveryId, ID_PATTERN } from '../core/ids';
+import { type DeliveryRequest, type EventRequest, type Published, parseSendRequest } from '../core/request';
+import { upcomingAttempts } from '../core/schedule';
+import { SECOND, toIso } from '../core/time';
+import { assertAccepts, retryOf } from '../core/transitions';
+import { planDelivery } from './plan';
+import type { Services } from './services';
+
+/** How long a cancel waits for the log to show it. Longer means that an attempt is in flight, or no worker is. */
+const CANCEL_WAIT_MS = 2 * SECOND;
+
+/** Single deliveries, for callers that can read the log as well as reach Temporal. */
+export class DeliveryOperations {
+  constructor(private readonly services: Services) {}
+
+  /** Resolves once Temporal has stored the delivery, with its id. */
+  async start(kind: Kind, request: DeliveryRequest): Promise<string> {
+    const { store, runs } = this.services;
+    const id = deliveryId(kind, request);
+    if (request.idempotencyKey !== undefined && (await store.log.holds(id, request.body))) return id;
+    // Planned only to refuse now what the workflow would refuse later.
+    const { endpoint } = await planDelivery(this.services, { id, kind, createdAt: toIso(Date.now()) }, request);
+    if (request.endpointId !== undefined && !endpoint) throw notFound('endpoint', request.endpointId);
+    return runs.start(kind, request);
+  }
+
+  /** Posts an order, and returns its record once it has settled or `waitMs` has passed. */
+  async submit(request: DeliveryRequest, waitMs: number, signal?: AbortSignal): Promise<DeliveryRecord> {
+    const { runs, store } = this.services;
+    const id = await this.start('submission', request);
+    const repeated = request.idempotencyKey === undefined ? undefined : await store.history.read(id);
+    if (repeated && isSettled(repeated)) return repeated;
+    await awaitSettled(runs, id, Date.now() + waitMs, signal).catch((error) => {
+      // The order is accepted, so the caller must get its id whatever became of the wait.
+      if (!hasCode(error, 'temporal_unavailable')) throw error;
+    });
+    return this.read(id);
+  }
+
+  publish(event: EventRequest): Promise<Published> {
+    return this.services.runs.publish(event);
+  }
+
+  /** With `account`, another account's delivery is not found. */
+  async read(id: string, account?: string): Promise<DeliveryRecord> {
+    const { history } = this.services.store;
+    // The log is read again because the run may have begun and closed in between.
+    const record =
+      ID_PATTERN.test(id) && ((await history.read(id)) ?? (await this.readUnadmitted(id)) ?? (await history.read(id)));
+    if (!record || (account !== undefined && record.account !== account)) throw notFound('delivery', id);
+    return record;
+  }
+
+  /** Retries a delivery that the caller has just read. */
+  async retry(seen: DeliveryState, ifRound?: number): Promise<void> {
+    assertAccepts(seen, 'retry');
+    if ((ifRound ?? seen.round) !== seen.round) return;
+    await this.services.runs.retry(seen, retryOf(seen.status, seen.round));
+    await this.services.store.log.markRetried(seen);
+  }
+
+  /** Cancels a delivery that the caller has just read. */
+  async cancel(seen: DeliveryState): Promise<void> {
+    assertAccepts(seen, 'cancel');
+    if (isFinal(seen)) return;
+    await this.services.runs.cancel(seen);
+    const deadline = Date.now() + CANCEL_WAIT_MS;
+    for (let pauseMs = 10; Date.now() < deadline; pauseMs *= 1.3) {
+      await setTimeout(pauseMs);
+      const stored = await this.services.store.log.find(seen.id);
+      if (stored && isFinal(stored.state)) return;
+    }
+  }
+
+  /** A delivery that Temporal has stored and no worker has yet written to the log, read from its run's input. */
+  private async readUnadmitted(id: string): Promise<DeliveryRecord | undefined> {
+    const { runs } = this.services;
+    const run = await runs.describe(id);
+    const kind = run?.status.name === 'RUNNING' ? kindOf(run) : undefined;
+    if (!run || !kind) return undefined;
+
+    const { namespace, loadedDataConverter } = runs.temporal.options;
+    const firstPage = { namespace, execution: { workflowId: id, runId: run.runId }, maximumPageSize: 1 };
+    const { history } = await callTemporal(runs.temporal, () =>
+      runs.temporal.workflowService.getWorkflowExecutionHistory(firstPage),
+    );
+    let payloads = history?.events?.[0]?.workflowExecutionStartedEventAttributes?.input?.payloads ?? [];
+    for (const codec of loadedDataConverter.payloadCodecs.toReversed()) payloads = await codec.decode(payloads);
+    try {
+      const request = parseSendRequest(payloads[0] && loadedDataConverter.payloadConverter.fromPayload(payloads[0]));
+      const identity = { id, kind, createdAt: run.startTime.toISOString() };
+      const { state, options } = await planDelivery(this.services, identity, request);
+      return { ...state, body: request.body, attempts: [], upcoming: upcomingAttempts(state, options.policy.backoff) };
+    } catch (error) {
+      if (hasCode(error, 'invalid_request')) return undefined;
+      throw error;
+    }
+  }
+}

@@ -1,0 +1,12 @@
+import type { Runs } from '../client/runs';
+import type { Logger } from '../core/logger';
+import type { PolicyCatalog } from '../core/policy-catalog';
+import type { Store } from '../store/store';
+
+/** What an operation on both the store and Temporal needs. */
+export interface Services {
+  store: Store;
+  runs: Runs;
+  catalog: PolicyCatalog;
+  logger: Logger;
+}

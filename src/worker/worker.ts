@@ -1,0 +1,129 @@
+import { Client } from '@temporalio/client';
+import { type DataConverter, type NativeConnection, Worker } from '@temporalio/worker';
+import type { Registry } from 'prom-client';
+import { createActivities } from '../../activities';
+import { AttemptSupervisor } from '../../activities/attempt-supervisor';
+import type { AlertSettings } from '../../activities/deps';
+import { Admin, type AdminOptions, createServices } from '../admin/admin';
+import { PostriderClient } from '../client/client';
+import { HEARTBEAT_TIMEOUT_MS, heartbeatIntervalMs } from '../core/attempt-protocol';
+import { PostriderError } from '../core/errors';
+import { overflowQueue } from '../core/temporal-names';
+import { DAY, HOUR, SECOND } from '../core/time';
+import { AddressGuard, type Resolver } from '../http/address-guard';
+import { DestinationLimits, LANE_SLOTS } from '../http/destination-limits';
+import { Sender } from '../http/sender';
+import { workflowSource } from './bundle';
+import { createMetrics } from './metrics';
+import { ensureMaintenanceSchedule, ensureSearchAttributes } from './namespace-setup';
+
+/** Also the most workflow tasks at once. A local attempt holds one for as long as its request takes. */
+const CACHED_WORKFLOWS = 1000;
+export const DEFAULT_SHUTDOWN_GRACE_MS = 30 * SECOND;
+
+export interface WorkerOptions extends Omit<AdminOptions, 'client'> {
+  connection: NativeConnection;
+  /** Default: `default`. */
+  namespace?: string;
+  /** Signs deliveries to a bare `url`. */
+  signingSecret: string;
+  dataConverter?: DataConverter;
+  /** Networks, as CIDRs, that may be dialled although they are not public. Default: none. */
+  allowNetworks?: readonly string[];
+  /** An HTTP proxy for every request. */
+  proxyUrl?: string;
+  /** Default: the system's. */
+  resolver?: Resolver;
+  /** How long the log keeps a delivery after its last change. Default: 90 days. */
+  retentionMs?: number;
+  /** Default: 10 permanent failures within an hour. */
+  alerts?: Partial<AlertSettings>;
+  /** How long requests in flight may go on after `shutdown()`. Default: 30 s. */
+  shutdownGraceMs?: number;
+}
+
+export interface PostriderWorker {
+  /** An SDK client whose deliveries start on this worker, without a trip through the task queue. */
+  client: PostriderClient;
+  admin: Admin;
+  /** Prometheus metrics. */
+  metrics: Registry;
+  /** Works until `shutdown()`. The connection and the store stay open. */
+  run(): Promise<void>;
+  /** Takes no more work, and lets requests in flight finish. `run()` resolves when they have. */
+  shutdown(): void;
+  isRunning(): boolean;
+}
+
+export async function createWorker(options: WorkerOptions): Promise<PostriderWorker> {
+  const { connection, namespace, dataConverter, store, signingSecret, proxyUrl } = options;
+  if (!signingSecret)
+    throw new PostriderError('invalid_settings', 'signingSecret: required. It signs deliveries to a bare url.');
+  const services = createServices({ ...options, client: new Client({ connection, namespace, dataConverter }) }, true);
+  const { taskQueue } = services.runs;
+  const guard = new AddressGuard(options.allowNetworks, options.resolver);
+  const sender = new Sender({ guard, proxy: proxyUrl === undefined ? undefined : new URL(proxyUrl) });
+  const supervisor = new AttemptSupervisor();
+  const { registry, observeAttempt } = createMetrics(store);
+  const [searchable] = await Promise.all([
+    ensureSearchAttributes(services, connection),
+    ensureMaintenanceSchedule(services),
+  ]);
+
+  const activities = createActivities({
+    ...services,
+    sender,
+    limits: new DestinationLimits(),
+    supervisor,
+    signingSecret,
+    searchable,
+    retentionMs: options.retentionMs ?? 90 * DAY,
+    alerts: { failureThreshold: options.alerts?.failureThreshold ?? 10, windowMs: options.alerts?.windowMs ?? HOUR },
+    observeAttempt,
+  });
+  const shared = {
+    connection,
+    namespace,
+    dataConverter,
+    activities,
+    shutdownGraceTime: options.shutdownGraceMs ?? DEFAULT_SHUTDOWN_GRACE_MS,
+  };
+  const workers = await Promise.all([
+    Worker.create({
+      ...shared,
+      ...workflowSource(dataConverter),
+      taskQueue,
+      maxCachedWorkflows: CACHED_WORKFLOWS,
+      maxConcurrentWorkflowTaskExecutions: CACHED_WORKFLOWS,
+      maxConcurrentLocalActivityExecutions: LANE_SLOTS.local,
+      maxConcurrentActivityTaskExecutions: LANE_SLOTS.main,
+      maxHeartbeatThrottleInterval: heartbeatIntervalMs(HEARTBEAT_TIMEOUT_MS.main),
+      // After a crash, this is how long a run's next task waits for the worker that is gone.
+      stickyQueueScheduleToStartTimeout: 5 * SECOND,
+    }),
+    Worker.create({
+      ...shared,
+      taskQueue: overflowQueue(taskQueue),
+      maxConcurrentActivityTaskExecutions: LANE_SLOTS.overflow,
+      maxHeartbeatThrottleInterval: heartbeatIntervalMs(HEARTBEAT_TIMEOUT_MS.overflow),
+    }),
+  ]);
+
+  const shutdown = (): void => {
+    for (const worker of workers) if (worker.getState() === 'RUNNING') worker.shutdown();
+    supervisor.drain();
+  };
+  return {
+    client: new PostriderClient(services.runs),
+    admin: new Admin(services),
+    metrics: registry,
+    shutdown,
+    isRunning: () => workers.every((worker) => worker.getState() === 'RUNNING'),
+    async run() {
+      // Either one alone would take deliveries that it cannot finish.
+      const outcomes = await Promise.allSettled(workers.map((worker) => worker.run().finally(shutdown)));
+      await sender.close();
+      for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
+    },
+  };
+}

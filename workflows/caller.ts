@@ -1,0 +1,65 @@
+// `postrider/workflow`: sending from inside the caller's own workflows. Each call is an activity on Postrider's task
+// queue, so the caller's bundle needs no validation or hashing code, and a delivery outlives the workflow that sent it.
+import { ApplicationFailure, scheduleActivity, uuid4 } from '@temporalio/workflow';
+import { HEARTBEAT_TIMEOUT_MS } from '../src/core/attempt-protocol';
+import { bodyOf } from '../src/core/body';
+import type { DeliveryState } from '../src/core/delivery';
+import { PostriderError } from '../src/core/errors';
+import type { Published, PublishRequest, SendRequest } from '../src/core/request';
+import { DEFAULT_TASK_QUEUE, overflowQueue } from '../src/core/temporal-names';
+import { DAY, HOUR } from '../src/core/time';
+import { type ActivityName, type Args, LONG_ACTIVITY, type Result, refusing } from './steps';
+
+export type { DeliveryState, Published, PublishRequest, SendRequest };
+
+export interface CallOptions {
+  /** Postrider's task queue. Default: `postrider`. */
+  taskQueue?: string;
+}
+
+/** Resolves once the webhook is stored. Bad input is an `ApplicationFailure` whose type is the error code. */
+export async function send(request: SendRequest, options: CallOptions = {}): Promise<{ id: string }> {
+  return { id: await call(options, 'startDelivery', 'webhook', prepared(request)) };
+}
+
+/** Posts an order and waits until it has settled. After `waitMs`, it returns the state so far. */
+export async function submit(
+  request: SendRequest,
+  options: CallOptions & { waitMs?: number } = {},
+): Promise<DeliveryState> {
+  const deadline = Date.now() + (options.waitMs ?? Number.POSITIVE_INFINITY);
+  const id = await call(options, 'startDelivery', 'submission', prepared(request));
+  while (Date.now() < deadline) {
+    const waitMs = Math.min(deadline - Date.now(), DAY);
+    const settled = await refusing(
+      scheduleActivity<Result<'awaitDelivery'>>('awaitDelivery', [id, waitMs], {
+        ...LONG_ACTIVITY,
+        taskQueue: overflowQueue(options.taskQueue ?? DEFAULT_TASK_QUEUE),
+        startToCloseTimeout: waitMs + HOUR,
+        heartbeatTimeout: HEARTBEAT_TIMEOUT_MS.overflow,
+      }),
+    );
+    if (settled) return settled;
+  }
+  return call(options, 'readDelivery', id);
+}
+
+/** Sends one webhook to each of the account's endpoints that takes the event type. */
+export function publish(request: PublishRequest, options: CallOptions = {}): Promise<Published> {
+  return call(options, 'publishEvent', prepared(request));
+}
+
+function call<Name extends ActivityName>(options: CallOptions, name: Name, ...args: Args<Name>): Promise<Result<Name>> {
+  const taskQueue = options.taskQueue ?? DEFAULT_TASK_QUEUE;
+  return refusing(scheduleActivity(name, args, { ...LONG_ACTIVITY, taskQueue }));
+}
+
+/** Fixes the bytes here, so that no oversized input fails the caller's task, and adds a key, since activities repeat. */
+function prepared<T extends SendRequest>(request: T): T {
+  try {
+    const idempotencyKey = request.idempotencyKey ?? uuid4();
+    return { ...request, payload: undefined, body: bodyOf(request), idempotencyKey };
+  } catch (error) {
+    throw error instanceof PostriderError ? ApplicationFailure.nonRetryable(error.message, error.code) : error;
+  }
+}

@@ -1,0 +1,40 @@
+import { setCurrentDetails, upsertSearchAttributes, workflowInfo } from '@temporalio/workflow';
+import type { DeliveryState } from '../src/core/delivery';
+import { codeSpan, summarize } from '../src/core/summary';
+import { SEARCH_ATTRIBUTES } from '../src/core/temporal-names';
+
+/** Keeps what the Temporal UI shows of a delivery in step with its state. */
+export class Display {
+  private readonly shown: Record<string, string> = {};
+
+  constructor(private readonly searchable: boolean) {}
+
+  /** Each upsert is an event and a billed action, so call this only before a wait or the end. */
+  show(state: DeliveryState, note?: string): void {
+    setCurrentDetails(describe(state, note));
+    if (!this.searchable) return;
+    const changes = Object.entries(SEARCH_ATTRIBUTES).flatMap(([name, field]) => {
+      const value = state[field];
+      if (value === null || value === this.shown[name]) return [];
+      this.shown[name] = value;
+      return [{ key: { name, type: 'KEYWORD' as const }, value }];
+    });
+    if (changes.length > 0) upsertSearchAttributes(changes);
+  }
+}
+
+function describe(state: DeliveryState, note: string | undefined): string {
+  const { status, reason, round, attemptCount, maxAttempts, nextAttemptAt, lastError } = state;
+  const canRetry = status !== 'success' && status !== 'cancelled';
+  const lines = [
+    summarize(state.kind, state),
+    `**${status}**${reason ? ` (${reason})` : ''}: round ${round}, ${attemptCount} of ${maxAttempts} attempts made, policy \`${state.policy}\``,
+    lastError && `Last error: ${codeSpan(lastError, 300)}`,
+    state.mayHaveArrived && status !== 'success' && 'A request went unanswered, so it may have arrived.',
+    nextAttemptAt && `Next attempt due: ${nextAttemptAt}`,
+    note && `Held up: ${codeSpan(note, 300)}`,
+    canRetry &&
+      `To re-drive it now, send the \`retry\` signal (More Actions, Send a Signal), or run \`temporal workflow signal -w ${workflowInfo().workflowId} --name retry\`. The \`cancel\` signal stops it.`,
+  ];
+  return lines.filter(Boolean).join('\n\n');
+}
