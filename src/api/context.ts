@@ -1,0 +1,34 @@
+import type {
+  FastifyBaseLogger,
+  FastifyInstance,
+  RawReplyDefaultExpression,
+  RawRequestDefaultExpression,
+  RawServerDefault,
+} from 'fastify';
+import type { ZodTypeProvider } from 'fastify-type-provider-zod';
+import type { Registry } from 'prom-client';
+import type { Admin } from '../admin/admin';
+
+export type App = FastifyInstance<
+  RawServerDefault,
+  RawRequestDefaultExpression,
+  RawReplyDefaultExpression,
+  FastifyBaseLogger,
+  ZodTypeProvider
+>;
+
+export interface ProbeOptions {
+  admin: Admin;
+  /** The worker in this process, for `/readyz` and `/metrics`. */
+  worker?: { metrics: Registry; isRunning(): boolean };
+}
+
+export interface ApiOptions extends ProbeOptions {
+  apiKey: string;
+  /** Where merchants reach this server, for `portalUrl`. Default: the host that the request came to. */
+  publicUrl?: string;
+  /** The Temporal Web UI, for the portal's links to a run. */
+  temporalUiUrl?: string;
+  /** Past this many requests in flight, the API answers 503. Default: 1,000. */
+  maxInFlight?: number;
+}

@@ -1,0 +1,23 @@
+import type { FastifyInstance, FastifyRequest } from 'fastify';
+import { decodeText, parseJson } from '../core/json-text';
+import { rawMember } from '../core/raw-json';
+
+/** Room for the largest body with every character escaped. */
+export const MAX_REQUEST_BYTES = 4 * 1024 * 1024;
+
+const sources = new WeakMap<FastifyRequest, string>();
+
+/** Reads every body as JSON, whatever its type says, since `curl -d` calls it a form. */
+export function acceptJson(app: FastifyInstance): void {
+  app.removeAllContentTypeParsers();
+  app.addContentTypeParser('*', { parseAs: 'buffer' }, async (request: FastifyRequest, bytes: Buffer) => {
+    const text = decodeText(bytes, 'request');
+    sources.set(request, text);
+    return text.trim() === '' ? undefined : parseJson(text, 'request');
+  });
+}
+
+/** The request's `payload` as the caller wrote it. */
+export function rawPayloadOf(request: FastifyRequest): () => string | undefined {
+  return () => rawMember(sources.get(request) ?? '', 'payload');
+}

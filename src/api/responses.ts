@@ -1,0 +1,108 @@
+// The shapes of answers, for the OpenAPI document. The type checker holds each to the type that the code returns.
+import { z } from 'zod';
+import {
+  ATTEMPT_ERROR_CODES,
+  type Attempt,
+  type DeliveryRecord,
+  type DeliveryState,
+  KINDS,
+  REASONS,
+  STATUSES,
+} from '../core/delivery';
+import type { AttemptCounts, Endpoint } from '../core/endpoint';
+import { ERROR_STATUS } from '../core/errors';
+import { JOB_STATUSES, type Job } from '../core/filter';
+import { policyChoiceSchema } from '../core/policy-schema';
+
+const text = z.string().nullable();
+const time = z.iso.datetime();
+const count = z.int();
+
+const attemptSchema = z.object({
+  round: count,
+  number: count,
+  url: z.string(),
+  startedAt: time,
+  durationMs: count,
+  statusCode: count.nullable(),
+  error: z.object({ code: z.enum(ATTEMPT_ERROR_CODES), message: z.string() }).nullable(),
+  mayHaveArrived: z.boolean(),
+  location: text,
+  responseBody: text,
+}) satisfies z.ZodType<Attempt>;
+
+export const stateSchema = z.object({
+  id: z.string(),
+  kind: z.enum(KINDS),
+  status: z.enum(STATUSES),
+  reason: z.enum(REASONS).nullable(),
+  url: text,
+  endpointId: text,
+  account: text,
+  eventType: text,
+  reference: text,
+  policy: z.string(),
+  round: count,
+  attemptCount: count,
+  maxAttempts: count,
+  nextAttemptAt: time.nullable(),
+  expiresAt: time.nullable(),
+  mayHaveArrived: z.boolean(),
+  lastError: text,
+  result: z.object({ orderId: text, statusCode: count, body: z.string() }).nullable(),
+  createdAt: time,
+  updatedAt: time,
+  revision: count,
+}) satisfies z.ZodType<DeliveryState>;
+
+export const recordSchema = stateSchema.extend({
+  body: z.string(),
+  attempts: z.array(attemptSchema),
+  upcoming: z.array(z.object({ number: count, at: time })),
+}) satisfies z.ZodType<DeliveryRecord>;
+
+export const endpointSchema = z.object({
+  id: z.string(),
+  account: z.string(),
+  url: z.string(),
+  eventTypes: z.array(z.string()).nullable(),
+  policy: policyChoiceSchema.nullable(),
+  maxAttempts: count.nullable(),
+  headerNames: z.array(z.string()),
+  active: z.boolean(),
+  rateLimit: z.number().nullable(),
+  maxConcurrency: count.nullable(),
+  failingSince: time.nullable(),
+  createdAt: time,
+  updatedAt: time,
+}) satisfies z.ZodType<Endpoint>;
+
+export const countsSchema = z.object({
+  successes: count,
+  failures: count,
+  meanDurationMs: count.nullable(),
+}) satisfies z.ZodType<AttemptCounts>;
+
+export const jobSchema = z.object({
+  id: z.string(),
+  status: z.enum(JOB_STATUSES),
+  account: text,
+  matched: count,
+  retried: count,
+}) satisfies z.ZodType<Job>;
+
+export const idSchema = z.object({ id: z.string() });
+export const emptySchema = z.undefined().describe('Done.');
+
+export const problemSchema = z.object({
+  title: z.string(),
+  status: count,
+  code: z.enum(Object.keys(ERROR_STATUS)),
+  detail: z.string(),
+});
+
+export function pageSchema<T extends z.ZodType>(
+  item: T,
+): z.ZodObject<{ data: z.ZodArray<T>; nextCursor: typeof text }> {
+  return z.object({ data: z.array(item), nextCursor: text });
+}

@@ -1,0 +1,109 @@
+import { z } from 'zod';
+import { retryOptionsSchema } from '../../client/client';
+import type { DeliveryState, Status } from '../../core/delivery';
+import { bulkRetrySchema, deliveryFilterSchema, pageQuerySchema } from '../../core/filter';
+import { ACCOUNT, accountFilter, forbidden } from '../access';
+import type { ApiOptions, App } from '../context';
+import { idSchema, jobSchema, pageSchema, recordSchema, stateSchema } from '../responses';
+
+const PATH = '/v1/webhooks/deliveries';
+const params = idSchema;
+
+export function deliveryRoutes(app: App, { admin }: ApiOptions): void {
+  const { deliveries, jobs } = admin;
+
+  app.get(
+    PATH,
+    {
+      config: ACCOUNT,
+      schema: {
+        summary: 'List deliveries, newest first',
+        querystring: deliveryFilterSchema.extend(pageQuerySchema.shape),
+        response: { 200: pageSchema(stateSchema) },
+      },
+    },
+    (request) => {
+      const { limit, cursor, ...filter } = request.query;
+      return admin.services.store.history.list(
+        { ...filter, account: accountFilter(request, filter.account) },
+        { limit, cursor },
+      );
+    },
+  );
+
+  app.get(
+    `${PATH}/:id`,
+    { config: ACCOUNT, schema: { summary: 'Read a delivery', params, response: { 200: recordSchema } } },
+    (request) => deliveries.read(request.params.id, request.account),
+  );
+
+  app.post(
+    `${PATH}/:id/retry`,
+    {
+      config: ACCOUNT,
+      schema: {
+        summary: 'Start a new round now',
+        params,
+        body: retryOptionsSchema.nullish(),
+        response: { 202: idSchema },
+      },
+    },
+    async (request, reply) => {
+      const seen = await deliveries.read(request.params.id, request.account);
+      const ifRound = request.body?.ifRound ?? seen.round;
+      // The second half of a double click finds a new round, and does nothing; that is no fault.
+      if (request.account !== undefined) assertFailedWebhooks(seen.kind, ifRound === seen.round ? [seen.status] : []);
+      await deliveries.retry(seen, ifRound);
+      return reply.code(202).send({ id: seen.id });
+    },
+  );
+
+  app.post(
+    `${PATH}/:id/cancel`,
+    {
+      schema: { summary: 'Cancel a delivery', params, body: z.strictObject({}).nullish(), response: { 202: idSchema } },
+    },
+    async (request, reply) => {
+      await deliveries.cancel(await deliveries.read(request.params.id));
+      return reply.code(202).send({ id: request.params.id });
+    },
+  );
+
+  const started = z.object({ jobId: z.string().nullable(), matched: z.int() });
+  app.post(
+    `${PATH}/retry`,
+    {
+      config: ACCOUNT,
+      schema: {
+        summary: 'Retry all that match, oldest first; by default only failed and permanently failed webhooks',
+        body: bulkRetrySchema.nullish(),
+        response: { 200: started, 202: started },
+      },
+    },
+    async (request, reply) => {
+      const asked = request.body ?? {};
+      const account = accountFilter(request, asked.account);
+      if (request.account !== undefined) assertFailedWebhooks(asked.kind ?? 'webhook', asked.status ?? []);
+      if (request.account !== undefined && asked.ratePerSecond !== undefined) throw forbidden();
+      return reply.code(asked.dryRun ? 200 : 202).send(await jobs.retryMatching({ ...asked, account }));
+    },
+  );
+
+  app.get(
+    '/v1/jobs/:id',
+    { config: ACCOUNT, schema: { summary: 'Follow a bulk retry', params, response: { 200: jobSchema } } },
+    (request) => jobs.read(request.params.id, request.account),
+  );
+
+  app.delete(
+    '/v1/jobs/:id',
+    { config: ACCOUNT, schema: { summary: 'Stop a bulk retry', params, response: { 200: jobSchema } } },
+    (request) => jobs.stop(request.params.id, request.account),
+  );
+}
+
+/** All that an account's token may retry. */
+function assertFailedWebhooks(kind: DeliveryState['kind'], statuses: Status[]): void {
+  if (kind !== 'webhook' || statuses.some((status) => status !== 'failed' && status !== 'permanently_failed'))
+    throw forbidden();
+}

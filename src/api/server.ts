@@ -1,0 +1,94 @@
+import { type FastifyInstance, fastify } from 'fastify';
+import type { z } from 'zod';
+import type { Services } from '../admin/services';
+import { PostriderError, quote } from '../core/errors';
+import { MINUTE } from '../core/time';
+import { validate } from '../core/validate';
+import { requireCredentials } from './access';
+import type { ApiOptions, App, ProbeOptions } from './context';
+import { acceptJson, MAX_REQUEST_BYTES } from './json-body';
+import { describeRoutes } from './openapi';
+import { portalRoutes } from './portal';
+import { explain, refuseConnection, sendProblem } from './problem';
+import { accountRoutes } from './routes/accounts';
+import { deliveryRoutes } from './routes/deliveries';
+import { endpointRoutes } from './routes/endpoints';
+import { policyRoutes } from './routes/policies';
+import { probeRoutes } from './routes/probes';
+import { sendingRoutes } from './routes/sending';
+
+const DEFAULT_MAX_IN_FLIGHT = 1000;
+
+/** The REST API and the portal, as a Fastify instance that is ready to `listen`. */
+export async function createApi(options: ApiOptions): Promise<FastifyInstance> {
+  const { admin, apiKey } = options;
+  if (!apiKey) throw new PostriderError('invalid_settings', 'apiKey: required. Pass a long random text.');
+  const app = createApp(admin.services);
+  acceptJson(app);
+  requireCredentials(app, apiKey, admin.services.store);
+  shedLoad(app, options.maxInFlight ?? DEFAULT_MAX_IN_FLIGHT);
+  await describeRoutes(app);
+  for (const addRoutes of [sendingRoutes, deliveryRoutes, endpointRoutes, accountRoutes, policyRoutes])
+    addRoutes(app, options);
+  probeRoutes(app, options);
+  await app.register(portalRoutes);
+  return app;
+}
+
+/** Only `/healthz`, `/readyz` and `/metrics`, with no key, for a worker that runs alone. */
+export function createProbes(options: ProbeOptions): FastifyInstance {
+  const app = createApp(options.admin.services);
+  probeRoutes(app, options);
+  return app;
+}
+
+function createApp(services: Services): App {
+  const app: App = fastify({
+    bodyLimit: MAX_REQUEST_BYTES,
+    requestTimeout: MINUTE,
+    // Room for the longest account name, percent-encoded.
+    routerOptions: { maxParamLength: 4096 },
+    return503OnClosing: false,
+    clientErrorHandler: refuseConnection,
+    frameworkErrors: (error, _request, reply) => explain(error, services).then((known) => sendProblem(reply, known)),
+  }).withTypeProvider();
+  app.setValidatorCompiler<z.ZodType>(({ schema }) => (input) => ({ value: validate(schema, input) }));
+  app.setSerializerCompiler(() => JSON.stringify);
+  app.setErrorHandler(async (error, _request, reply) => sendProblem(reply, await explain(error, services)));
+  app.setNotFoundHandler(({ method, url }) => {
+    throw new PostriderError(
+      'not_found',
+      `There is no route ${method} ${quote(url.replace(/\?.*/s, ''))}. See /openapi.json.`,
+    );
+  });
+  let closing = false;
+  app.addHook('preClose', async () => {
+    closing = true;
+  });
+  app.addHook('onSend', (_request, reply, payload, done) => {
+    reply.headers({ 'x-content-type-options': 'nosniff', 'cache-control': 'no-store' });
+    // A connection that was busy when the server began to close would otherwise be kept alive, and hold it open.
+    if (closing) reply.header('connection', 'close');
+    done(null, payload);
+  });
+  return app;
+}
+
+/** Refuses requests past the limit before their bodies are read, so that memory stays bounded. */
+function shedLoad(app: FastifyInstance, maxInFlight: number): void {
+  let inFlight = 0;
+  app.addHook('onRequest', (request, reply, done) => {
+    if (request.routeOptions.config.access === 'public' || reply.raw.closed) return done();
+    if (inFlight >= maxInFlight) {
+      return done(
+        new PostriderError(
+          'overloaded',
+          `${maxInFlight} requests are in flight. Nothing was done; repeat this one shortly.`,
+        ),
+      );
+    }
+    inFlight++;
+    reply.raw.once('close', () => inFlight--);
+    done();
+  });
+}

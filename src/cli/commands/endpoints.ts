@@ -1,0 +1,122 @@
+import type { AttemptCounts, Endpoint } from '../../core/endpoint';
+import type { Page } from '../../core/filter';
+import { type ApiFlags, connectApi, queryOf } from '../api-client';
+import { headersFlag, numberFlag, policyFlag } from '../input';
+import { fields, printNote, printResult, table } from '../output';
+
+const PATH = '/v1/webhooks/endpoints';
+
+interface EndpointFlags extends ApiFlags {
+  id?: string;
+  account?: string;
+  url?: string;
+  secret?: string;
+  eventTypes?: string;
+  policy?: string;
+  maxAttempts?: string;
+  header?: string[];
+  rateLimit?: string;
+  maxConcurrency?: string;
+}
+
+export function endpointPath(id: string): string {
+  return `${PATH}/${encodeURIComponent(id)}`;
+}
+
+export async function list(flags: ApiFlags & { account?: string; limit?: string; cursor?: string }): Promise<void> {
+  const { account, limit, cursor } = flags;
+  const page = await connectApi(flags)<Page<Endpoint & { health: AttemptCounts }>>(
+    'GET',
+    PATH + queryOf({ account, limit, cursor }),
+  );
+  const rows = page.data.map((endpoint) => {
+    const { successes, failures } = endpoint.health;
+    return [endpoint.id, endpoint.account, conditionOf(endpoint), successes, failures, endpoint.url];
+  });
+  printResult(flags, page, () =>
+    rows.length > 0
+      ? table([['ID', 'ACCOUNT', 'STATE', 'OK IN 24 H', 'FAILED', 'URL'], ...rows])
+      : ['No endpoints. Add one with `postrider endpoints create`.'],
+  );
+  if (page.nextCursor && !flags.json) printNote(`For the next page, add --cursor ${page.nextCursor}`);
+}
+
+export function show(id: string, flags: ApiFlags): Promise<void> {
+  return callAndPrint(flags, 'GET', endpointPath(id));
+}
+
+export function create(flags: EndpointFlags): Promise<void> {
+  const { id } = flags;
+  return callAndPrint(
+    flags,
+    id === undefined ? 'POST' : 'PUT',
+    id === undefined ? PATH : endpointPath(id),
+    settingsOf(flags),
+  );
+}
+
+export function update(id: string, flags: EndpointFlags): Promise<void> {
+  return callAndPrint(flags, 'PATCH', endpointPath(id), settingsOf(flags));
+}
+
+export function activate(id: string, flags: ApiFlags): Promise<void> {
+  return callAndPrint(flags, 'PATCH', endpointPath(id), { active: true });
+}
+
+export function deactivate(id: string, flags: ApiFlags): Promise<void> {
+  return callAndPrint(flags, 'PATCH', endpointPath(id), { active: false });
+}
+
+export async function remove(id: string, flags: ApiFlags): Promise<void> {
+  await connectApi(flags)('DELETE', endpointPath(id));
+  printResult(flags, { id }, () => [`${id} is deleted.`]);
+}
+
+export async function rotateSecret(id: string, flags: ApiFlags & { overlapMs?: string }): Promise<void> {
+  const body = { overlapMs: numberFlag(flags.overlapMs) };
+  const rotated = await connectApi(flags)<{ secret: string }>('POST', `${endpointPath(id)}/rotate-secret`, body);
+  printResult(flags, rotated, () => [rotated.secret]);
+}
+
+export async function test(id: string, flags: ApiFlags): Promise<void> {
+  const sent = await connectApi(flags)<{ id: string }>('POST', `${endpointPath(id)}/test`);
+  printResult(flags, sent, () => [sent.id]);
+}
+
+function settingsOf(flags: EndpointFlags): object {
+  return {
+    account: flags.account,
+    url: flags.url,
+    secret: flags.secret,
+    eventTypes: flags.eventTypes?.split(',').map((type) => type.trim()),
+    policy: policyFlag(flags.policy),
+    maxAttempts: numberFlag(flags.maxAttempts),
+    headers: headersFlag(flags.header),
+    rateLimit: numberFlag(flags.rateLimit),
+    maxConcurrency: numberFlag(flags.maxConcurrency),
+  };
+}
+
+async function callAndPrint(flags: ApiFlags, method: string, path: string, body?: object): Promise<void> {
+  const endpoint = await connectApi(flags)<Endpoint & { secret?: string }>(method, path, body);
+  const { policy } = endpoint;
+  printResult(flags, endpoint, () =>
+    fields({
+      id: endpoint.id,
+      'secret (shown once)': endpoint.secret,
+      account: endpoint.account,
+      url: endpoint.url,
+      state: conditionOf(endpoint),
+      'event types': endpoint.eventTypes?.join(', ') ?? 'all',
+      policy: policy && typeof policy === 'object' ? JSON.stringify(policy) : (policy ?? 'standard'),
+      'max attempts': endpoint.maxAttempts,
+      headers: endpoint.headerNames.join(', ') || null,
+      'rate limit': endpoint.rateLimit,
+      'max concurrency': endpoint.maxConcurrency,
+    }),
+  );
+}
+
+function conditionOf({ active, failingSince }: Endpoint): string {
+  return !active ? 'inactive' : failingSince ? 'failing' : 'active';
+}

@@ -1,0 +1,82 @@
+import { Readable } from 'node:stream';
+import { hasCode, invalidField } from '../../core/errors';
+import { derivedId, ID_PATTERN, ID_RULE } from '../../core/ids';
+import { decodeText, parseJson } from '../../core/json-text';
+import { type ApiFlags, connectApi } from '../api-client';
+import { nameOf, readBytes } from '../input';
+import { printLines, printNote, printResult, progressBar } from '../output';
+import { endpointPath } from './endpoints';
+
+const MAX_FILE_BYTES = 128 * 1024 * 1024;
+const REQUESTS_AT_ONCE = 8;
+
+interface Line {
+  number: number;
+  text: string;
+}
+
+/** Upserts an endpoint for each line of a JSON Lines file. A bad line is reported, and does not stop the others. */
+export async function importEndpoints(file: string, flags: ApiFlags): Promise<void> {
+  const lines = linesOf(decodeText(await readBytes(file, 'file', MAX_FILE_BYTES), nameOf(file)), nameOf(file));
+  const api = connectApi(flags);
+  const totals = { created: 0, updated: 0 };
+  const errors: { line: number; message: string }[] = [];
+  const lineOfId = new Map<string, number>();
+  const bar = progressBar('Imported', lines.length);
+
+  async function importLine({ number, text }: Line): Promise<void> {
+    const { id, endpoint } = parseLine(text);
+    const earlier = lineOfId.get(id);
+    if (earlier) throw invalidField('id', `this is the endpoint of line ${earlier} again. Give each its own id.`);
+    lineOfId.set(id, number);
+    const { secret } = await api<{ secret?: string }>('PUT', endpointPath(id), endpoint);
+    totals[secret === undefined ? 'updated' : 'created']++;
+    // At once, since a secret that was made up is never shown again, even if the import stops here.
+    if (secret !== undefined && !('secret' in endpoint)) printLines(JSON.stringify({ line: number, id, secret }));
+  }
+
+  await Readable.from(lines).forEach(
+    async (line: Line) => {
+      await importLine(line).catch((error) => {
+        if (!hasCode(error, 'invalid_request') && !hasCode(error, 'payload_too_large')) throw error;
+        errors.push({ line: line.number, message: error.message });
+      });
+      bar.update(totals.created + totals.updated + errors.length);
+    },
+    { concurrency: REQUESTS_AT_ONCE },
+  );
+  bar.end();
+  errors.sort((a, b) => a.line - b.line);
+  for (const { line, message } of errors) printNote(`line ${line}: ${message}`);
+  printResult(flags, { ...totals, errors }, () => [
+    `${totals.created} created, ${totals.updated} updated, ${errors.length} refused.`,
+  ]);
+  if (errors.length > 0) process.exitCode = 1;
+}
+
+function linesOf(content: string, name: string): Line[] {
+  const lines = content
+    .split(/\r\n|\r|\n/)
+    .map((text, index) => ({ number: index + 1, text: text.trim() }))
+    .filter(({ text }) => text !== '');
+  const first = lines[0]?.text;
+  if (first === undefined) throw invalidField(name, 'is empty. Write one endpoint on each line, as a JSON object.');
+  if (first.startsWith('[') || first === '{') {
+    throw invalidField(
+      name,
+      'is one JSON document, not JSON Lines. Write one endpoint on each line (`jq -c ".[]"` does).',
+    );
+  }
+  return lines;
+}
+
+function parseLine(text: string): { id: string; endpoint: object } {
+  const value = parseJson(text, 'endpoint');
+  if (typeof value !== 'object' || value === null || Array.isArray(value))
+    throw invalidField('endpoint', 'must be a JSON object.');
+  const { id, ...endpoint } = value as { id?: unknown; account?: string; url?: string };
+  // Without an id, the account and the URL stand for one, so that a rerun finds the same endpoint.
+  if (id === undefined) return { id: derivedId('ep', [endpoint.account ?? null, endpoint.url ?? text]), endpoint };
+  if (typeof id !== 'string' || !ID_PATTERN.test(id)) throw invalidField('id', `${ID_RULE}, in quotes.`);
+  return { id, endpoint };
+}

@@ -1,0 +1,56 @@
+import { createReadStream } from 'node:fs';
+import { invalidField, PostriderError } from '../core/errors';
+import { parseJson } from '../core/json-text';
+
+const CAUSES: Record<string, string> = {
+  ENOENT: 'there is no such file',
+  EISDIR: 'it is a folder',
+  EACCES: 'access is denied',
+};
+
+export function nameOf(file: string): string {
+  return file === '-' ? 'standard input' : file;
+}
+
+/** The bytes of a file, or with `-` of standard input. It stops reading at the limit. */
+export async function readBytes(file: string, field: string, maxBytes: number): Promise<Buffer> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  try {
+    for await (const chunk of file === '-' ? process.stdin : createReadStream(file)) {
+      chunks.push(chunk);
+      size += chunk.length;
+      if (size > maxBytes) break;
+    }
+  } catch (error) {
+    const { code = '' } = error as NodeJS.ErrnoException;
+    throw invalidField(field, `${nameOf(file)} cannot be read: ${CAUSES[code] ?? code}. Check the path.`);
+  }
+  if (size <= maxBytes) return Buffer.concat(chunks);
+  throw new PostriderError(
+    'payload_too_large',
+    `${field}: ${nameOf(file)} is larger than ${maxBytes} bytes. Send less at a time.`,
+  );
+}
+
+/** A policy's name, or a policy written as JSON. */
+export function policyFlag(value: string | undefined): unknown {
+  return value?.trimStart().startsWith('{') ? parseJson(value, 'policy') : value;
+}
+
+/** `Name: value` flags as an object. */
+export function headersFlag(lines: string[] | undefined): Record<string, string> | undefined {
+  if (!lines) return undefined;
+  return Object.fromEntries(
+    lines.map((line) => {
+      const colon = line.indexOf(':');
+      if (colon < 1) throw invalidField('headers', 'write each as --header "Name: value".');
+      return [line.slice(0, colon).trim(), line.slice(colon + 1).trim()];
+    }),
+  );
+}
+
+/** Text that is no number is passed on, so that the server's error names the field. */
+export function numberFlag(value: string | undefined): number | string | undefined {
+  return value !== undefined && /^-?\d+(\.\d+)?$/.test(value) ? Number(value) : value;
+}

@@ -1,0 +1,66 @@
+/** Control characters, and those that reorder text or end a line without looking like it. */
+const UNPRINTABLE = /[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu;
+
+export interface OutputFlags {
+  json?: boolean;
+}
+
+/** Users' text as it may be written to a terminal: on one line, with no escape sequence left alive. */
+export function printable(value: unknown): string {
+  return String(value).replace(
+    UNPRINTABLE,
+    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
+}
+
+export function printLines(...lines: string[]): void {
+  process.stdout.write(lines.map((line) => `${printable(line)}\n`).join(''));
+}
+
+/** For people, beside the result. */
+export function printNote(line: string): void {
+  process.stderr.write(`${printable(line)}\n`);
+}
+
+/** Prints the value as JSON with `--json`, and otherwise the lines for people. */
+export function printResult(flags: OutputFlags, value: unknown, lines: () => string[]): void {
+  printLines(...(flags.json ? [JSON.stringify(value)] : lines()));
+}
+
+type Cell = string | number | boolean | null | undefined;
+
+export function table(rows: Cell[][]): string[] {
+  const cells = rows.map((row) => row.map((cell) => printable(cell ?? '-')));
+  const widths = cells[0]?.map((_, column) => Math.max(...cells.map((row) => row[column]?.length ?? 0))) ?? [];
+  return cells.map((row) =>
+    row
+      .map((cell, column) => cell.padEnd(widths[column] ?? 0))
+      .join('  ')
+      .trimEnd(),
+  );
+}
+
+/** A name and a value on each line, leaving out those that have no value. */
+export function fields(values: Record<string, Cell>): string[] {
+  return table(Object.entries(values).filter(([, value]) => value !== null && value !== undefined));
+}
+
+const BAR_WIDTH = 30;
+
+/** A bar that is redrawn in place on a terminal, and a line for each tenth anywhere else. */
+export function progressBar(label: string, total: number): { update(done: number): void; end(): void } {
+  let lastTenth = 0;
+  return {
+    update(done) {
+      const share = total === 0 ? 1 : Math.min(1, done / total);
+      const line = `${label} [${'#'.repeat(Math.round(share * BAR_WIDTH)).padEnd(BAR_WIDTH, '-')}] ${done} of ${total}`;
+      const tenth = Math.floor(share * 10);
+      if (process.stderr.isTTY) process.stderr.write(`\r${line}`);
+      else if (tenth > lastTenth) printNote(line);
+      lastTenth = tenth;
+    },
+    end() {
+      if (process.stderr.isTTY) process.stderr.write('\n');
+    },
+  };
+}

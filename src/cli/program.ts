@@ -1,0 +1,233 @@
+import { Argument, Command, InvalidArgumentError } from 'commander';
+
+// Every command's code is loaded only when it runs, so that `--help` and small commands start quickly.
+const commands = {
+  accounts: () => import('./commands/accounts.js'),
+  deliveries: () => import('./commands/deliveries.js'),
+  dev: () => import('./commands/dev.js'),
+  endpoints: () => import('./commands/endpoints.js'),
+  importEndpoints: () => import('./commands/import-endpoints.js'),
+  listen: () => import('./commands/listen.js'),
+  policies: () => import('./commands/policies.js'),
+  send: () => import('./commands/send.js'),
+  serve: () => import('./commands/serve.js'),
+};
+
+const SERVICE_SETTINGS = `
+Settings, from the environment:
+  TEMPORAL_ADDRESS, TEMPORAL_NAMESPACE, TEMPORAL_API_KEY, TEMPORAL_TLS_*   Temporal's own
+  POSTRIDER_DATABASE_URL     required: postgres://… or sqlite:PATH
+  POSTRIDER_ENCRYPTION_KEY   required: encrypts endpoints' secrets and headers
+  POSTRIDER_SIGNING_SECRET   required: signs deliveries to a bare url
+  POSTRIDER_API_KEY          required by serve
+  POSTRIDER_ALLOW_NETWORKS   CIDRs that may be dialled although they are not public
+The page "Operating" of the manual lists the rest.`;
+
+export function createProgram(): Command {
+  const program = new Command('postrider')
+    .description('Durable webhook and order delivery on Temporal.')
+    .version(require('postrider/package.json').version)
+    .showSuggestionAfterError()
+    .configureOutput({ outputError: (message, write) => write(message.replace(/^error:/, 'invalid_request:')) })
+    .addHelpText(
+      'after',
+      '\nCommands find a local `dev` by themselves. For another server, set POSTRIDER_URL and POSTRIDER_API_KEY.',
+    );
+  addServices(program);
+  addSending(program);
+  addDeliveries(program);
+  addEndpoints(program);
+  addAccounts(program);
+  addTools(program);
+  return program;
+}
+
+function addServices(program: Command): void {
+  program
+    .command('dev')
+    .description('run everything on this machine: Temporal and its UI, SQLite, worker, API and portal')
+    .option('--data-dir <path>', 'where the data and keys are kept', '.postrider')
+    .option('--port <port>', 'the API and the portal', port, 8080)
+    .option('--temporal-port <port>', 'Temporal', port, 7233)
+    .option('--ui-port <port>', 'the Temporal Web UI', port, 8233)
+    .action(lazy(commands.dev, 'dev'));
+  program
+    .command('serve')
+    .description('run the API, the portal and a worker against your Temporal and database')
+    .option('--host <address>', 'the address to listen on', '127.0.0.1')
+    .option('--port <port>', 'the API and the portal', port, 8080)
+    .addHelpText('after', SERVICE_SETTINGS)
+    .action(lazy(commands.serve, 'serve'));
+  program
+    .command('worker')
+    .description('run a worker alone')
+    .option('--host <address>', 'the address to listen on', '127.0.0.1')
+    .option('--port <port>', 'serve /healthz, /readyz and /metrics here, without a key', port)
+    .addHelpText('after', SERVICE_SETTINGS)
+    .action(lazy(commands.serve, 'work'));
+}
+
+function addSending(program: Command): void {
+  const withContent = (command: Command) =>
+    command
+      .option('--payload <json>', 'the JSON to send; without a flag for it, standard input')
+      .option('--file <path>', 'the JSON to send, from a file')
+      .option('--body <text>', 'text to send in place of JSON')
+      .option('--body-file <path>', 'text to send, from a file')
+      .option('--request <path>', 'the whole request as JSON, as REST takes it; flags override its fields')
+      .option('--content-type <type>', 'default: application/json')
+      .option('--event-type <type>', 'the kind of event')
+      .option('--account <id>', 'the account that it belongs to')
+      .option('--reference <text>', 'your own handle, to search by')
+      .option('--idempotency-key <key>', 'a repeat with this key sends nothing new');
+  const withDestination = (command: Command) =>
+    withPolicy(
+      withContent(
+        command
+          .argument('[url]', 'where to post it')
+          .option('--url <url>', 'the same, as a flag')
+          .option('--endpoint <id>', 'an endpoint, in place of a URL'),
+      ),
+    )
+      .option('--deliver-at <time>', 'not before this ISO 8601 time')
+      .option('--expires-at <time>', 'cancel it if it is undelivered at this time');
+
+  withDestination(client(program, 'send', 'send a webhook'))
+    .option('--wait', 'follow it until it settles; exit with 2 unless it was delivered')
+    .addHelpText(
+      'after',
+      `\nExample:\n  postrider send https://shop.example/hooks --payload '{"id":1}' --policy tokencashflow`,
+    )
+    .action(lazy(commands.send, 'send'));
+  withDestination(client(program, 'submit', 'post an order and wait for its order_id; exit with 2 without one'))
+    .option('--wait-ms <ms>', 'print the state so far after this long')
+    .action(lazy(commands.send, 'submit'));
+  withContent(client(program, 'publish', "send an event to each of an account's endpoints that takes it")).action(
+    lazy(commands.send, 'publish'),
+  );
+}
+
+function addDeliveries(program: Command): void {
+  const withFilters = (command: Command) =>
+    command
+      .option('--status <statuses>', 'pending, failed, permanently_failed, success or cancelled; several with commas')
+      .option('--kind <kind>', 'webhook or submission')
+      .option('--account <id>')
+      .option('--endpoint <id>')
+      .option('--event-type <type>')
+      .option('--reference <text>')
+      .option('--since <time>', 'created since an ISO 8601 time, or within 30m, 20h or 7d')
+      .option('--until <time>', 'created before');
+  const deliveries = program.command('deliveries').description('list, show, retry and cancel deliveries');
+  withPaging(withFilters(client(deliveries, 'list', 'list deliveries, newest first'))).action(
+    lazy(commands.deliveries, 'list'),
+  );
+  client(deliveries, 'show <id>', 'show a delivery with its attempts').action(lazy(commands.deliveries, 'show'));
+  withFilters(client(deliveries, 'retry [id]', 'retry one delivery, or every failed webhook that matches the filters'))
+    .option('--dry-run', 'only count')
+    .option('--rate <count>', 'retries a second (default: 50)')
+    .addHelpText('after', '\nExample:\n  postrider deliveries retry --endpoint ep_123 --since 20h')
+    .action(lazy(commands.deliveries, 'retry'));
+  client(deliveries, 'cancel <id>', 'cancel a delivery').action(lazy(commands.deliveries, 'cancel'));
+
+  const jobs = program.command('jobs').description('follow and stop bulk retries');
+  client(jobs, 'follow <id>', "show a bulk retry's progress until it ends").action(
+    lazy(commands.deliveries, 'followJob'),
+  );
+  client(jobs, 'stop <id>', 'stop a bulk retry').action(lazy(commands.deliveries, 'stopJob'));
+}
+
+function addEndpoints(program: Command): void {
+  const withSettings = (command: Command) =>
+    withPolicy(command.option('--url <url>').option('--secret <secret>', 'default: a new one'))
+      .option('--event-types <types>', 'with commas; default: all')
+      .option('--rate-limit <count>', 'requests a second')
+      .option('--max-concurrency <count>', 'requests in flight from each worker (default: 64)');
+  const endpoints = program.command('endpoints').description("manage accounts' endpoints");
+  withPaging(client(endpoints, 'list', 'list endpoints').option('--account <id>')).action(
+    lazy(commands.endpoints, 'list'),
+  );
+  client(endpoints, 'show <id>', 'show an endpoint').action(lazy(commands.endpoints, 'show'));
+  withSettings(client(endpoints, 'create', 'create an endpoint, and print its secret').option('--account <id>'))
+    .option('--id <id>', 'your own id; an endpoint that has it is replaced')
+    .action(lazy(commands.endpoints, 'create'));
+  withSettings(client(endpoints, 'update <id>', 'change an endpoint')).action(lazy(commands.endpoints, 'update'));
+  client(endpoints, 'activate <id>', 'deliver to it again').action(lazy(commands.endpoints, 'activate'));
+  client(endpoints, 'deactivate <id>', 'fail its new and waiting deliveries at once').action(
+    lazy(commands.endpoints, 'deactivate'),
+  );
+  client(endpoints, 'delete <id>', 'delete an endpoint').action(lazy(commands.endpoints, 'remove'));
+  client(endpoints, 'rotate-secret <id>', 'print a new secret')
+    .option('--overlap-ms <ms>', 'how long the old one still signs (default: 24 hours)')
+    .action(lazy(commands.endpoints, 'rotateSecret'));
+  client(endpoints, 'test <id>', 'send it a sample webhook').action(lazy(commands.endpoints, 'test'));
+  client(endpoints, 'import <file>', 'create or replace endpoints from JSON Lines; - is standard input').action(
+    lazy(commands.importEndpoints, 'importEndpoints'),
+  );
+}
+
+function addAccounts(program: Command): void {
+  const accounts = program.command('accounts').description("accounts' portal links, and whether they take webhooks");
+  client(accounts, 'token <account>', 'make a token and a portal link for an account')
+    .option('--expires-in-ms <ms>', 'default: 24 hours')
+    .action(lazy(commands.accounts, 'issueToken'));
+  client(accounts, 'revoke <account>', "revoke all of an account's tokens").action(
+    lazy(commands.accounts, 'revokeTokens'),
+  );
+  client(accounts, 'webhooks <account>', 'say whether an account supports webhooks')
+    .addArgument(new Argument('<state>').choices(['on', 'off']))
+    .action(lazy(commands.accounts, 'setWebhooks'));
+}
+
+function addTools(program: Command): void {
+  program
+    .command('policies')
+    .description("print each policy's schedule")
+    .option('--json', 'print JSON')
+    .action(lazy(commands.policies, 'policies'));
+  client(program, 'listen', 'run a local receiver that prints and verifies what arrives')
+    .option('--port <port>', 'the port', port, 9000)
+    .option('--secret <secret>', "refuse what is not signed with it; default: check with the local dev's secret")
+    .option('--fail <count>', 'fail this many requests of each delivery', between(0, 1000))
+    .option('--status <code>', 'the status to fail with (default: 500); without --fail, always', between(200, 599))
+    .option('--delay-ms <ms>', 'wait before answering', between(0, 3_600_000))
+    .action(lazy(commands.listen, 'listen'));
+}
+
+/** A command that uses a server or its keys. */
+function client(parent: Command, name: string, description: string): Command {
+  return parent
+    .command(name)
+    .description(description)
+    .option('--json', 'print JSON')
+    .option('--data-dir <path>', 'the data folder of the local dev to use');
+}
+
+function withPolicy(command: Command): Command {
+  return command
+    .option('--policy <policy>', 'a name, or a policy as JSON')
+    .option('--max-attempts <count>', "in place of the policy's")
+    .option('--header <header>', '"Name: value"; may be repeated', (line, lines: string[] = []) => [...lines, line]);
+}
+
+function withPaging(command: Command): Command {
+  return command.option('--limit <count>', 'default: 50').option('--cursor <cursor>', 'from the page before');
+}
+
+function lazy<Name extends string>(
+  load: () => Promise<Record<NoInfer<Name>, (...args: never[]) => Promise<void>>>,
+  name: Name,
+) {
+  return async (...args: unknown[]): Promise<void> => (await load())[name](...(args as never[]));
+}
+
+function between(min: number, max: number): (text: string) => number {
+  return (text) => {
+    if (/^\d+$/.test(text) && Number(text) >= min && Number(text) <= max) return Number(text);
+    throw new InvalidArgumentError(`It must be a whole number from ${min} to ${max}.`);
+  };
+}
+
+function port(text: string): number {
+  return between(1, 65_535)(text);
+}

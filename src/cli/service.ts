@@ -1,0 +1,104 @@
+import { NativeConnection, type NativeConnectionOptions } from '@temporalio/worker';
+import type { FastifyInstance } from 'fastify';
+import { createApi } from '../api/server';
+import { messageOf, PostriderError } from '../core/errors';
+import { DAY, MINUTE, SECOND } from '../core/time';
+import { cannotListen } from '../dev/ports';
+import { openStore } from '../store/store';
+import { createWorker, DEFAULT_SHUTDOWN_GRACE_MS, type PostriderWorker } from '../worker/worker';
+import { startLogging } from './logging';
+import { readPolicies, type ServerSettings, type WorkerSettings } from './settings';
+
+/** Time past the grace for the last results to reach Temporal. If it is away, they never will. */
+const SHUTDOWN_MARGIN_MS = 5 * SECOND;
+
+export interface ServicePlan {
+  settings: WorkerSettings;
+  temporal: { connectionOptions: NativeConnectionOptions; namespace?: string };
+  /** What to serve beside the worker, and where. */
+  http?: { host: string; port: number; create(worker: PostriderWorker): FastifyInstance | Promise<FastifyInstance> };
+  /** Resolves when the service should stop. */
+  until: Promise<unknown>;
+  onReady?(): void;
+}
+
+export function apiFor(settings: ServerSettings): (worker: PostriderWorker) => Promise<FastifyInstance> {
+  return (worker) =>
+    createApi({
+      admin: worker.admin,
+      worker,
+      apiKey: settings.POSTRIDER_API_KEY,
+      publicUrl: settings.POSTRIDER_PUBLIC_URL,
+      temporalUiUrl: settings.POSTRIDER_TEMPORAL_UI_URL,
+      maxInFlight: settings.POSTRIDER_MAX_IN_FLIGHT,
+    });
+}
+
+/** Runs a worker, and a server beside it, until told to stop; then lets the work in flight finish. */
+export async function runService({ settings, temporal, http, until, onReady }: ServicePlan): Promise<void> {
+  const logger = startLogging(settings.POSTRIDER_LOG_LEVEL);
+  const policies = readPolicies(settings.POSTRIDER_POLICIES_FILE);
+  const store = await openStore({
+    databaseUrl: settings.POSTRIDER_DATABASE_URL,
+    encryptionKey: settings.POSTRIDER_ENCRYPTION_KEY,
+  });
+  const connection = await connectTo(temporal);
+  const shutdownGraceMs = scaled(settings.POSTRIDER_SHUTDOWN_GRACE_SECONDS, SECOND) ?? DEFAULT_SHUTDOWN_GRACE_MS;
+  const worker = await createWorker({
+    connection,
+    namespace: temporal.namespace,
+    store,
+    logger,
+    policies,
+    shutdownGraceMs,
+    taskQueue: settings.POSTRIDER_TASK_QUEUE,
+    signingSecret: settings.POSTRIDER_SIGNING_SECRET,
+    allowNetworks: settings.POSTRIDER_ALLOW_NETWORKS.split(/[\s,]+/).filter(Boolean),
+    proxyUrl: settings.POSTRIDER_PROXY_URL,
+    retentionMs: scaled(settings.POSTRIDER_RETENTION_DAYS, DAY),
+    alerts: {
+      failureThreshold: settings.POSTRIDER_ALERT_THRESHOLD,
+      windowMs: scaled(settings.POSTRIDER_ALERT_WINDOW_MINUTES, MINUTE),
+    },
+  });
+  const server = await http?.create(worker);
+  const url =
+    http && (await server?.listen(http).catch((error) => Promise.reject(cannotListen(error, http.port, '--port'))));
+  const running = worker.run();
+  logger.info({ url, taskQueue: worker.admin.services.runs.taskQueue }, 'ready');
+  onReady?.();
+
+  await Promise.race([until, running]);
+  logger.info({}, 'stopping');
+  const stopped = (async () => {
+    const closed = server?.close();
+    worker.shutdown();
+    await Promise.all([closed, running]);
+    await Promise.all([connection.close(), store.close()]);
+  })();
+  await Promise.race([stopped, new Promise((resolve) => setTimeout(resolve, shutdownGraceMs + SHUTDOWN_MARGIN_MS))]);
+}
+
+async function connectTo({
+  connectionOptions,
+  namespace = 'default',
+}: ServicePlan['temporal']): Promise<NativeConnection> {
+  try {
+    const connection = await NativeConnection.connect(connectionOptions);
+    await connection.workflowService.describeNamespace({ namespace });
+    return connection;
+  } catch (error) {
+    const where = `${connectionOptions.address ?? 'localhost:7233'}, namespace ${namespace}`;
+    const cause = /ConnectionRefused|Connection refused/.test(messageOf(error))
+      ? 'connection refused'
+      : messageOf(error).slice(0, 300);
+    throw new PostriderError(
+      'temporal_unavailable',
+      `Temporal cannot be reached at ${where} (${cause}); check TEMPORAL_ADDRESS and TEMPORAL_NAMESPACE, or run \`postrider dev\`, which brings its own.`,
+    );
+  }
+}
+
+function scaled(count: number | undefined, unitMs: number): number | undefined {
+  return count === undefined ? undefined : count * unitMs;
+}

@@ -1,0 +1,97 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { closeSync, openSync } from 'node:fs';
+import { setTimeout } from 'node:timers/promises';
+import { PostriderError } from '../core/errors';
+import { SEARCH_ATTRIBUTES } from '../core/temporal-names';
+import { MINUTE, SECOND } from '../core/time';
+import { LOOPBACK } from './ports';
+
+/** Every commit is still synced to disk; the write-ahead log only needs fewer syncs for it. */
+const PRAGMAS = ['journal_mode=WAL', 'synchronous=FULL'];
+
+const DYNAMIC_CONFIG = {
+  // By default the server looks for new tasks 20 times a second, which is most of an idle delivery's time.
+  'history.transferProcessorMaxPollRPS': 1000,
+  'history.timerProcessorMaxPollRPS': 1000,
+  // By default no timer fires in under a second.
+  'history.timerProcessorMaxTimeShift': '"50ms"',
+  // One process needs one partition, and forwarding between four only adds hops.
+  'matching.numTaskqueueReadPartitions': 1,
+  'matching.numTaskqueueWritePartitions': 1,
+};
+
+/** Kills Temporal when its standard input ends, which it does even if our process is killed outright. */
+const WATCHDOG = "process.stdin.on('close', () => process.kill(Number(process.argv[1]), 'SIGKILL')).resume()";
+
+export interface TemporalServerOptions {
+  binary: string;
+  port: number;
+  /** Without one, there is no Web UI. */
+  uiPort?: number;
+  databaseFile: string;
+  logFile: string;
+}
+
+export interface TemporalServer {
+  address: string;
+  pid: number | undefined;
+  /** Resolves once it takes calls. */
+  ready: Promise<void>;
+  /** Resolves when it has ended, for whatever reason. */
+  exited: Promise<unknown>;
+  stop(): Promise<void>;
+}
+
+/** Starts a Temporal dev server, tuned for many short workflows. */
+export function startTemporal({ binary, port, uiPort, databaseFile, logFile }: TemporalServerOptions): TemporalServer {
+  const flags = [
+    ...['server', 'start-dev', '--ip', LOOPBACK, '--port', String(port), '--db-filename', databaseFile],
+    ...(uiPort === undefined ? ['--headless'] : ['--ui-port', String(uiPort)]),
+    ...PRAGMAS.flatMap((pragma) => ['--sqlite-pragma', pragma]),
+    ...Object.entries(DYNAMIC_CONFIG).flatMap(([key, value]) => ['--dynamic-config-value', `${key}=${value}`]),
+    ...Object.keys(SEARCH_ATTRIBUTES).flatMap((name) => ['--search-attribute', `${name}=Keyword`]),
+  ];
+  const log = openSync(logFile, 'w');
+  // Detached, so that Ctrl-C reaches only us, and the worker can finish before Temporal goes.
+  const detached = { detached: true, windowsHide: true };
+  const server = spawn(binary, flags, {
+    ...detached,
+    stdio: ['ignore', 'pipe', log],
+    env: { GOGC: '400', ...process.env },
+  });
+  closeSync(log);
+  const watchdog = spawn(process.execPath, ['-e', WATCHDOG, String(server.pid)], {
+    ...detached,
+    stdio: ['pipe', 'ignore', 'ignore'],
+  });
+  const exited = once(server, 'exit')
+    .catch(() => {})
+    .finally(() => watchdog.kill('SIGKILL'));
+
+  const failed = (how: string) =>
+    Promise.reject(new PostriderError('temporal_unavailable', `Temporal ${how}; the cause is in ${logFile}.`));
+  // The CLI prints its addresses once the namespace and the search attributes are there.
+  const announced = new Promise<void>((resolve) => {
+    server.stdout?.on('data', (chunk) => /Server: +\S+:\d/.test(String(chunk)) && resolve());
+  });
+  const ready = Promise.race([
+    announced,
+    exited.then(() => failed('stopped while it was starting')),
+    setTimeout(MINUTE, undefined, { ref: false }).then(() => failed('did not start within a minute')),
+  ]);
+  ready.catch(() => {});
+
+  return {
+    address: `${LOOPBACK}:${port}`,
+    pid: server.pid,
+    ready,
+    exited,
+    async stop() {
+      server.kill('SIGTERM');
+      await Promise.race([exited, setTimeout(5 * SECOND, undefined, { ref: false })]);
+      server.kill('SIGKILL');
+      await exited;
+    },
+  };
+}

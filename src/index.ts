@@ -1,0 +1,12 @@
+export { type Admin, type AdminOptions, createAdmin } from './admin/admin';
+export type { ApiOptions } from './api/context';
+export { createApi } from './api/server';
+export type { Attempt, DeliveryRecord, DeliveryState } from './core/delivery';
+export type { Endpoint, EndpointInput, EndpointPatch } from './core/endpoint';
+export { type ErrorCode, PostriderError } from './core/errors';
+export type { BulkRetryRequest, DeliveryFilter, Job, Page } from './core/filter';
+export type { Logger } from './core/logger';
+export { BUILT_IN_POLICIES } from './core/policies';
+export type { CustomPolicy, Policy } from './core/policy-schema';
+export { openStore, type Store, type StoreOptions } from './store/store';
+export { createWorker, type PostriderWorker, type WorkerOptions } from './worker/worker';
