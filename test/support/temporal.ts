@@ -1,0 +1,32 @@
+import { join } from 'node:path';
+import { findTemporal } from '../../src/dev/temporal-binary';
+import { startTemporal } from '../../src/dev/temporal-server';
+import { freePort } from './ports';
+import { scratchDirectory } from './scratch';
+
+/** A Temporal dev server as `postrider dev` runs it, which can be killed and started again on its data. */
+export async function startTestTemporal() {
+  const directory = scratchDirectory();
+  const options = {
+    binary: await findTemporal(),
+    port: await freePort(),
+    databaseFile: join(directory, 'temporal.db'),
+    logFile: join(directory, 'temporal.log'),
+  };
+  let server = startTemporal(options);
+  await server.ready;
+  return {
+    ...options,
+    address: server.address,
+    pid: () => server.pid as number,
+    stop: () => server.stop(),
+    async kill() {
+      process.kill(server.pid as number, 'SIGKILL');
+      await server.exited;
+    },
+    async start() {
+      server = startTemporal(options);
+      await server.ready;
+    },
+  };
+}
