@@ -1,0 +1,60 @@
+// `npm run demo`: three deliveries through a real `postrider dev`, to a shop that has a bad day.
+import assert from 'node:assert/strict';
+import { Client, Connection } from '@temporalio/client';
+import { connect, type DeliveryState } from 'postrider/client';
+import { startService } from './demo/service.mjs';
+import { startShop } from './demo/shop.mjs';
+
+console.log('Starting Postrider and Temporal…');
+const service = await startService();
+const shop = await startShop();
+
+try {
+  const connection = await Connection.connect({ address: service.temporalAddress });
+  const temporal = new Client({ connection });
+  const postrider = await connect({ client: temporal });
+
+  console.log('\n1. A webhook, while the shop restarts. The standard policy tries again after about 5 s.');
+  shop.answers({ status: 503 }, { status: 200 });
+  const payment = await postrider.send({ url: `${shop.url}/webhooks`, payload: { type: 'payment.succeeded' } });
+  const arrived = report(await postrider.result(payment.id));
+  assert.deepEqual([arrived.status, arrived.attemptCount], ['success', 2]);
+
+  console.log("\n2. An order. The call waits through the retries, and returns the shop's order_id.");
+  shop.answers({ status: 500 }, { status: 200, body: { order_id: 'A-1042' } });
+  const order = report(await postrider.submit({ url: `${shop.url}/orders`, payload: { sku: 'mug', quantity: 2 } }));
+  assert.deepEqual([order.status, order.result?.orderId], ['success', 'A-1042']);
+
+  console.log('\n3. A webhook that uses up its attempts, under a policy of three.');
+  shop.answers({ status: 500 });
+  const refund = await postrider.send({
+    url: `${shop.url}/webhooks`,
+    payload: { type: 'refund.created' },
+    policy: { maxAttempts: 3, backoff: { type: 'table', waitsMs: [500, 1000] } },
+  });
+  assert.equal(report(await postrider.result(refund.id)).status, 'permanently_failed');
+
+  console.log('\n   The shop is mended. The workflow is still open, so a plain Temporal signal re-drives it:');
+  console.log(`   temporal workflow signal --workflow-id ${refund.id} --name retry\n`);
+  shop.answers({ status: 200 });
+  const workflow = temporal.workflow.getHandle(refund.id);
+  await workflow.signal('retry');
+  const redriven = report(await workflow.result());
+  assert.deepEqual([redriven.status, redriven.round], ['success', 2]);
+
+  await connection.close();
+} finally {
+  shop.close();
+  await service.stop();
+}
+
+console.log('\nAll three arrived, and the demo has stopped what it started.');
+console.log('`npm start` keeps the service, its portal and the Temporal UI running.');
+
+function report(state: DeliveryState): DeliveryState {
+  const { status, reason, attemptCount, maxAttempts, round, result } = state;
+  const outcome = reason ? `${status} (${reason})` : status;
+  const orderId = result?.orderId ? `, order_id ${result.orderId}` : '';
+  console.log(`   ⇒ ${outcome} at attempt ${attemptCount} of ${maxAttempts} in round ${round}${orderId}`);
+  return state;
+}

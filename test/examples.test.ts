@@ -1,0 +1,162 @@
+import { randomBytes } from 'node:crypto';
+import { readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { Client, Connection } from '@temporalio/client';
+import { Webhook } from 'standardwebhooks';
+import { afterAll, beforeAll, describe, expect, inject, test } from 'vitest';
+import { freePort } from './support/ports';
+import { ROOT, startDev, startProcess } from './support/processes';
+import { inTurn, ORDER, startReceiver } from './support/receiver';
+import { API_KEY, DELIVERIES, restClient, SIGNING_SECRET } from './support/rest';
+import { scratchDirectory } from './support/scratch';
+import { until } from './support/until';
+
+let dev: Awaited<ReturnType<typeof startDev>>;
+const started = [];
+
+beforeAll(async () => {
+  dev = await startDev({ env: { POSTRIDER_API_KEY: API_KEY, POSTRIDER_SIGNING_SECRET: SIGNING_SECRET } });
+});
+
+afterAll(async () => {
+  await Promise.all(started.map((example) => example.stop()));
+  await dev.stop();
+});
+
+function start(file, env = {}) {
+  const example = startProcess(process.execPath, ['--import', 'tsx', join('examples', file)], {
+    cwd: ROOT,
+    env: { TEMPORAL_ADDRESS: dev.address, ...env },
+  });
+  started.push(example);
+  return example;
+}
+
+async function startServer(file, env) {
+  const PORT = String(await freePort());
+  const server = start(file, { PORT, ...env });
+  const url = `http://127.0.0.1:${PORT}`;
+  await server.printed(url);
+  return { ...server, url, call: restClient(url) };
+}
+
+const reaches = (id, status, round = 1) =>
+  until(async () => {
+    const { body } = await dev.api('GET', `${DELIVERIES}/${id}`);
+    return body.status === status && body.round === round;
+  });
+
+test('the demo shows a retry, an order and a re-drive beside a running dev, and leaves nothing behind', async () => {
+  const TMPDIR = scratchDirectory();
+  const env = { TMPDIR, POSTRIDER_TEMPORAL_BIN: inject('temporalBinary'), POSTRIDER_TASK_QUEUE: 'elsewhere' };
+  const { code, stdout, stderr } = await start('demo.mts', env).exited;
+
+  expect({ code, stderr }).toEqual({ code: 0, stderr: '' });
+  expect(stdout.match(/(?<=→ )\d+|(?<=⇒ ).*/g)).toEqual([
+    ...['503', '200', 'success at attempt 2 of 10 in round 1'],
+    ...['500', '200', 'success at attempt 2 of 4 in round 1, order_id A-1042'],
+    ...['500', '500', '500', 'permanently_failed (exhausted) at attempt 3 of 3 in round 1'],
+    ...['200', 'success at attempt 1 of 3 in round 2'],
+  ]);
+  expect(stdout).toContain('`npm start` keeps the service');
+  expect(readdirSync(TMPDIR).filter((name) => name.startsWith('postrider'))).toEqual([]);
+  expect((await dev.api('GET', DELIVERIES)).body.data).toEqual([]);
+});
+
+test('the Express application sends one webhook for a payment that is confirmed twice', async () => {
+  const merchant = await startReceiver();
+  const { call } = await startServer('express-sender.mts', { MERCHANT_URL: merchant.url });
+  const confirm = (amountCents) => call('POST', '/payments/pay_1/confirm', { amountCents });
+
+  const { status, body } = await confirm(4200);
+  expect(status).toBe(202);
+  await until(async () => (await call('GET', `/deliveries/${body.deliveryId}`)).body.status === 'success');
+  expect(await confirm(4200)).toMatchObject({ status: 202, body });
+  expect(await confirm(1)).toMatchObject({ status: 409, body: { code: 'idempotency_conflict' } });
+  expect(await call('GET', '/deliveries/unknown')).toMatchObject({ status: 404, body: { code: 'not_found' } });
+  expect(merchant.requests.map((request) => JSON.parse(request.body))).toEqual([
+    { type: 'payment.succeeded', paymentId: 'pay_1', amountCents: 4200 },
+  ]);
+});
+
+test('the receiver takes a webhook once, and refuses what is not signed with its secret', async () => {
+  const receiver = await startServer('receiver.mts', { WEBHOOK_SECRET: SIGNING_SECRET });
+  const { id } = (await dev.api('POST', DELIVERIES, { url: receiver.url, payload: { n: 1 } })).body;
+  await reaches(id, 'success');
+  await dev.api('POST', `${DELIVERIES}/${id}/retry`);
+  await reaches(id, 'success', 2);
+
+  const now = new Date();
+  const otherSecret = {
+    'webhook-id': 'other',
+    'webhook-timestamp': String(Math.floor(now.getTime() / 1000)),
+    'webhook-signature': new Webhook(randomBytes(24).toString('base64')).sign('other', now, '{}'),
+  };
+  expect(await receiver.call('POST', '/', {}, otherSecret)).toMatchObject({
+    status: 401,
+    body: { code: 'wrong_signature' },
+  });
+  expect(await receiver.call('POST', '/')).toMatchObject({ status: 401, body: { code: 'missing_signature' } });
+  const { stdout } = await receiver.stop();
+  expect(stdout.match(/^(Accepted|Dropped).*/gm)).toEqual([`Accepted ${id}: {"n":1}`, `Dropped a duplicate of ${id}`]);
+});
+
+describe('the checkout', () => {
+  let worker: ReturnType<typeof start>;
+  beforeAll(async () => {
+    worker = start('checkout/worker.mts');
+    await worker.printed('Waiting for checkouts');
+  });
+
+  const unansweredThenRefused = ({ count, response }) => (count === 1 ? response.destroy() && 'hold' : 422);
+
+  test.concurrent.each([
+    ['is accepted', inTurn(ORDER), undefined, 'captured', ['Authorized', 'Captured']],
+    ['is refused and then re-driven', inTurn(422, ORDER), 'retry', 'captured', ['Authorized', 'Captured']],
+    ['is refused and then cancelled', inTurn(422), 'cancel', 'released', ['Authorized', 'Released']],
+    ['went unanswered and is then cancelled', unansweredThenRefused, 'cancel', 'needs_review', ['Authorized']],
+    ['got no order_id and is then cancelled', inTurn(200), 'cancel', 'needs_review', ['Authorized']],
+  ])('settles the card when the order %s', async (_name, behaviour, command, outcome, cardActions) => {
+    const merchant = await startReceiver(behaviour);
+    const checkout = start('checkout/start.mts', { MERCHANT_URL: merchant.url });
+    const { id, body } = await until(() => merchant.requests[0]);
+    const cartId = JSON.parse(body).cart_id;
+    if (command) {
+      await worker.printed(`Order ${id} failed`);
+      await dev.api('POST', `${DELIVERIES}/${id}/${command}`);
+    }
+    expect(await checkout.exited).toMatchObject({ code: 0, stdout: `Cart ${cartId}: ${outcome}\n` });
+    expect(worker.output.stdout.match(new RegExp(`^\\w+(?= hold-${cartId})`, 'gm'))).toEqual(cardActions);
+  });
+});
+
+test('the embedded worker delivers a payload that is in no raw history', async () => {
+  const crm = await startReceiver();
+  const { code, stdout, stderr } = await start('embedded/main.mts', {
+    CRM_URL: crm.url,
+    DATABASE_URL: `sqlite:${join(scratchDirectory(), 'log.db')}`,
+    PAYLOAD_KEY: randomBytes(32).toString('hex'),
+    STORE_KEY: randomBytes(32).toString('hex'),
+    WEBHOOK_SECRET: SIGNING_SECRET,
+  }).exited;
+  expect({ code, stderr }).toMatchObject({ code: 0 });
+  const [{ id, body, headers }] = crm.requests;
+  expect(stdout).toContain(`Delivery ${id}: success`);
+  expect(new Webhook(SIGNING_SECRET).verify(body, headers)).toMatchObject({ email: 'customer@example.com' });
+
+  const connection = await Connection.connect({ address: dev.address });
+  const { workflow } = new Client({ connection });
+  const signUp = await until(async () => {
+    for await (const run of workflow.list({ query: "WorkflowType = 'signUp'" })) return run;
+  });
+  for (const workflowId of [id, signUp.workflowId]) {
+    const { history } = await workflow.workflowService.getWorkflowExecutionHistory({
+      namespace: 'default',
+      execution: { workflowId },
+    });
+    const raw = Buffer.from(history.constructor.encode(history).finish()).toString('latin1');
+    expect(raw).toContain('binary/encrypted');
+    expect(raw).not.toContain('customer@example.com');
+  }
+  await connection.close();
+});
