@@ -1,0 +1,5 @@
+# Temporal's dynamic configuration. The server needs this file, and reads it again every minute.
+
+# Lets the worker that accepts a delivery begin it at once, without a trip through the task queue.
+system.enableEagerWorkflowStart:
+  - value: true
