@@ -14,6 +14,16 @@ function runBin(name, bin, ...args) {
   execFileSync(process.execPath, [script, ...args], { cwd: root, stdio: 'inherit' });
 }
 
+/** The bundle's inline source map names every file by its place on this machine. */
+function withoutLocalPaths(code) {
+  const rootInJson = JSON.stringify(root).slice(1, -1);
+  const start = code.lastIndexOf('base64,') + 'base64,'.length;
+  const map = Buffer.from(code.slice(start), 'base64').toString();
+  // Anchored at the quote, since a short root such as /app also occurs inside other paths.
+  const portable = map.replaceAll(`"${rootInJson}`, '"postrider');
+  return code.slice(0, start) + Buffer.from(portable).toString('base64');
+}
+
 rmSync(dist, { recursive: true, force: true });
 runBin('typescript', 'tsc');
 chmodSync(join(dist, 'src/cli/main.js'), 0o755);
@@ -21,6 +31,6 @@ chmodSync(join(dist, 'src/cli/main.js'), 0o755);
 const { bundleWorkflowCode, DefaultLogger } = require('@temporalio/worker');
 const { BUNDLE_OPTIONS, BUNDLE_PATH } = require('../dist/src/worker/bundle.js');
 const { code } = await bundleWorkflowCode({ ...BUNDLE_OPTIONS, logger: new DefaultLogger('WARN') });
-writeFileSync(BUNDLE_PATH, code);
+writeFileSync(BUNDLE_PATH, withoutLocalPaths(code));
 
 if (existsSync(join(root, 'portal'))) runBin('vite', 'vite', 'build', 'portal', '--logLevel', 'warn');
