@@ -9,6 +9,7 @@ import { msUntil } from '../src/core/time';
 import type { RequestOptions } from '../src/store/delivery-rows';
 import type { ActivityDeps } from './deps';
 import { loadDelivery } from './lost-attempt';
+import { recheck } from './target';
 
 /** Checks a run's input, then writes the delivery to the log or adopts the one that is there. */
 export async function admit(
@@ -16,8 +17,9 @@ export async function admit(
   { id, kind, startedAt, input, voidMark }: AdmitInput,
 ): Promise<Admission> {
   const { store, searchable } = deps;
-  const admission = (state: DeliveryState, { policy, notify }: RequestOptions, waitMs: number): Admission => {
-    return { state, policy, notify, waitMs, searchable };
+  const admission = async (state: DeliveryState, { policy, notify }: RequestOptions, waitMs: number) => {
+    // After the row is written, so that a deactivation either shows here or finds the row. An attempt looks for itself.
+    return { state: waitMs > 0 ? await recheck(deps, state) : state, policy, notify, waitMs, searchable };
   };
   if (!ID_PATTERN.test(id)) throw invalidField('workflowId', `${ID_RULE}.`);
 

@@ -7,7 +7,6 @@ import { type Attempt, type DeliveryState, isSettled, type Kind } from '../src/c
 import type { DeliveryFilter, PageQuery } from '../src/core/filter';
 import { resolvePolicy } from '../src/core/policy-catalog';
 import { type EventRequest, type PublishRequest, parseSendRequest, type SendRequest } from '../src/core/request';
-import { afterRefusal } from '../src/core/transitions';
 import { admit } from './admit';
 import { createAnnouncer } from './announce';
 import { attempt } from './attempt';
@@ -17,7 +16,7 @@ import { fanOut, listForRetry, type RetryCandidate, retryEach, signalRecheck } f
 import { reviewDestination } from './review';
 import { submitOrder } from './submission';
 import { heartbeating, refusingBadInput } from './support';
-import { findTarget } from './target';
+import { recheck } from './target';
 
 /** Every activity, by the name that histories know it by. */
 export function createActivities(deps: ActivityDeps) {
@@ -28,10 +27,7 @@ export function createActivities(deps: ActivityDeps) {
     attempt: (input: AttemptInput) => attempt(deps, input),
     submitOrder: (input: AttemptInput) => submitOrder(deps, input),
     record: (state: DeliveryState, ended?: Attempt | null) => store.log.record(state, ended ?? undefined),
-    async recheck(state: DeliveryState): Promise<DeliveryState> {
-      const target = await findTarget(deps, state);
-      return typeof target === 'string' ? store.log.record(afterRefusal(state, target, Date.now())) : state;
-    },
+    recheck: (state: DeliveryState) => recheck(deps, state),
     endWait: async (id: string) => supervisor.endWait(id),
     announce: createAnnouncer(deps),
 

@@ -27,7 +27,7 @@ export async function fanOut(
     const id = deliveryId('webhook', request);
     // The log knows a key for longer than Temporal does.
     const isRepeat = event.idempotencyKey !== undefined && (await store.log.holds(id, event.body));
-    if (!isRepeat) await runs.start('webhook', request);
+    if (!isRepeat) await runs.start('webhook', request, id);
     return { id, endpointId };
   });
   return { data, nextCursor: remaining.length > limit ? (page.at(-1) ?? null) : null };

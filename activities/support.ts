@@ -20,8 +20,13 @@ export async function heartbeating<T>(work: () => Promise<T>): Promise<T> {
 }
 
 /** Calls `work` for each item, several at a time, and returns the results in order. */
-export function forEachOf<T, R>(items: T[], work: (item: T) => Promise<R>): Promise<R[]> {
-  return heartbeating(() => Readable.from(items).map(work, { concurrency: CALLS_AT_ONCE }).toArray());
+export async function forEachOf<T, R>(items: T[], work: (item: T) => Promise<R>): Promise<R[]> {
+  const results: R[] = [];
+  const workOn = async ([index, item]: [number, T]) => {
+    results[index] = await work(item);
+  };
+  await heartbeating(() => Readable.from(items.entries()).forEach(workOn, { concurrency: CALLS_AT_ONCE }));
+  return results;
 }
 
 /** Turns an error that is the caller's fault into a failure that Temporal does not retry. Its type is the code. */

@@ -1,5 +1,6 @@
 import type { DeliveryState, Reason } from '../src/core/delivery';
 import { type Credentials, DEFAULT_MAX_CONCURRENCY } from '../src/core/endpoint';
+import { afterRefusal } from '../src/core/transitions';
 import type { ActivityDeps } from './deps';
 
 /** Where a delivery goes at this moment, and under which limits. */
@@ -42,4 +43,10 @@ export async function findTarget(
     isFailing: endpoint.failingSince !== null,
     credentials: endpoint.credentials,
   };
+}
+
+/** Fails a waiting delivery at once if its endpoint or account takes none. */
+export async function recheck(deps: ActivityDeps, state: DeliveryState): Promise<DeliveryState> {
+  const target = await findTarget(deps, state);
+  return typeof target === 'string' ? deps.store.log.record(afterRefusal(state, target, Date.now())) : state;
 }

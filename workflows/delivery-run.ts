@@ -82,8 +82,6 @@ export class DeliveryRun {
     this.display = new Display(searchable);
     this.dueAt = Date.now() + waitMs;
     if (input?.redrive) this.inbox.redrive();
-    // A deactivation that came just before the row was written has missed it.
-    this.inbox.recheck ||= waitMs > 0;
 
     // What an earlier run settled, that run announced.
     if (state.createdAt !== startedAt) this.announcedRevision = state.revision;

@@ -8,7 +8,7 @@ import { type DeliveryRequest, type EventRequest, type Published, parseSendReque
 import { upcomingAttempts } from '../core/schedule';
 import { SECOND, toIso } from '../core/time';
 import { assertAccepts, retryOf } from '../core/transitions';
-import { planDelivery } from './plan';
+import { type Plan, planDelivery } from './plan';
 import type { Services } from './services';
 
 /** How long a cancel waits for the log to show it. Longer means that an attempt is in flight, or no worker is. */
@@ -18,28 +18,19 @@ const CANCEL_WAIT_MS = 2 * SECOND;
 export class DeliveryOperations {
   constructor(private readonly services: Services) {}
 
-  /** Resolves once Temporal has stored the delivery, with its id. */
-  async start(kind: Kind, request: DeliveryRequest): Promise<string> {
-    const { store, runs } = this.services;
-    const id = deliveryId(kind, request);
-    if (request.idempotencyKey !== undefined && (await store.log.holds(id, request.body))) return id;
-    // Planned only to refuse now what the workflow would refuse later.
-    const { endpoint } = await planDelivery(this.services, { id, kind, createdAt: toIso(Date.now()) }, request);
-    if (request.endpointId !== undefined && !endpoint) throw notFound('endpoint', request.endpointId);
-    return runs.start(kind, request);
+  /** Resolves once Temporal has stored the webhook, with its id. */
+  async send(request: DeliveryRequest): Promise<string> {
+    return (await this.accept('webhook', request)).id;
   }
 
   /** Posts an order, and returns its record once it has settled or `waitMs` has passed. */
   async submit(request: DeliveryRequest, waitMs: number, signal?: AbortSignal): Promise<DeliveryRecord> {
-    const { runs, store } = this.services;
-    const id = await this.start('submission', request);
-    const repeated = request.idempotencyKey === undefined ? undefined : await store.history.read(id);
-    if (repeated && isSettled(repeated)) return repeated;
-    await awaitSettled(runs, id, Date.now() + waitMs, signal).catch((error) => {
-      // The order is accepted, so the caller must get its id whatever became of the wait.
-      if (!hasCode(error, 'temporal_unavailable')) throw error;
-    });
-    return this.read(id);
+    const { id, plan } = await this.accept('submission', request);
+    const known = plan ? plannedRecord(plan, request) : await this.read(id);
+    if (isSettled(known)) return known;
+    // The order is accepted. Whatever fails from here on, its caller must get its id, or might post it a second time.
+    const settled = await awaitSettled(this.services.runs, id, Date.now() + waitMs, signal).catch(() => undefined);
+    return this.read(id).catch(() => (settled ? { ...known, ...settled, upcoming: [] } : known));
   }
 
   publish(event: EventRequest): Promise<Published> {
@@ -77,6 +68,17 @@ export class DeliveryOperations {
     }
   }
 
+  /** Starts a delivery. There is no plan if the log has it already. */
+  private async accept(kind: Kind, request: DeliveryRequest): Promise<{ id: string; plan?: Plan }> {
+    const { store, runs } = this.services;
+    const id = deliveryId(kind, request);
+    if (request.idempotencyKey !== undefined && (await store.log.holds(id, request.body))) return { id };
+    // This refuses now what the workflow would refuse later.
+    const plan = await planDelivery(this.services, { id, kind, createdAt: toIso(Date.now()) }, request);
+    if (request.endpointId !== undefined && !plan.endpoint) throw notFound('endpoint', request.endpointId);
+    return { id: await runs.start(kind, request, id), plan };
+  }
+
   /** A delivery that Temporal has stored and no worker has yet written to the log, read from its run's input. */
   private async readUnadmitted(id: string): Promise<DeliveryRecord | undefined> {
     const { runs } = this.services;
@@ -94,11 +96,14 @@ export class DeliveryOperations {
     try {
       const request = parseSendRequest(payloads[0] && loadedDataConverter.payloadConverter.fromPayload(payloads[0]));
       const identity = { id, kind, createdAt: run.startTime.toISOString() };
-      const { state, options } = await planDelivery(this.services, identity, request);
-      return { ...state, body: request.body, attempts: [], upcoming: upcomingAttempts(state, options.policy.backoff) };
+      return plannedRecord(await planDelivery(this.services, identity, request), request);
     } catch (error) {
       if (hasCode(error, 'invalid_request')) return undefined;
       throw error;
     }
   }
+}
+
+function plannedRecord({ state, options }: Plan, { body }: DeliveryRequest): DeliveryRecord {
+  return { ...state, body, attempts: [], upcoming: upcomingAttempts(state, options.policy.backoff) };
 }

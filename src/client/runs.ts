@@ -6,7 +6,7 @@ import {
 } from '@temporalio/client';
 import type { DeliveryInput } from '../core/attempt-protocol';
 import type { DeliveryState, Kind } from '../core/delivery';
-import { idempotencyConflict } from '../core/errors';
+import { hasCode, idempotencyConflict, PostriderError } from '../core/errors';
 import { deliveryId, eventId, randomId, sha256 } from '../core/ids';
 import type { DeliveryRequest, EventRequest, Published } from '../core/request';
 import { codeSpan, summarize } from '../core/summary';
@@ -29,8 +29,7 @@ export class Runs {
     private readonly eager = false,
   ) {}
 
-  async start(kind: Kind, request: DeliveryRequest): Promise<string> {
-    const id = deliveryId(kind, request);
+  async start(kind: Kind, request: DeliveryRequest, id = deliveryId(kind, request)): Promise<string> {
     await this.startOnce(WORKFLOW_TYPES[kind], id, request, request.body, summarize(kind, request));
     return id;
   }
@@ -45,7 +44,13 @@ export class Runs {
 
   async publish(event: EventRequest): Promise<Published> {
     const handle = this.temporal.workflow.getHandle(await this.startEvent(event));
-    return callWorker(this.temporal, () => handle.result(), FAN_OUT_TIMEOUT_MS);
+    try {
+      return await callWorker(this.temporal, () => handle.result(), FAN_OUT_TIMEOUT_MS);
+    } catch (error) {
+      if (!hasCode(error, 'worker_unavailable') && !hasCode(error, 'temporal_unavailable')) throw error;
+      const message = `The event is stored as ${handle.workflowId} and will be sent, but its deliveries could not be listed in time. Check that Temporal and a worker are running. Repeat the call only if it had an idempotencyKey.`;
+      throw new PostriderError(error.code, message, { cause: error });
+    }
   }
 
   retry(delivery: Addressed, condition: RetryCondition): Promise<void> {

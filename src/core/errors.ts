@@ -37,7 +37,7 @@ export function isErrorCode(code: unknown): code is ErrorCode {
   return typeof code === 'string' && Object.hasOwn(ERROR_STATUS, code);
 }
 
-export function hasCode(error: unknown, code: ErrorCode): error is PostriderError {
+export function hasCode<Code extends ErrorCode>(error: unknown, code: Code): error is PostriderError & { code: Code } {
   return error instanceof PostriderError && error.code === code;
 }
 

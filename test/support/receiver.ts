@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { createServer, type IncomingHttpHeaders, type ServerResponse } from 'node:http';
+import { createServer as createTlsServer } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import { buffer } from 'node:stream/consumers';
 
@@ -32,10 +33,11 @@ export function respond({ response }: Received, answer: Answer) {
 }
 
 /** A receiver on loopback that records what arrives. Set `behaviour` to change its answers. */
-export async function startReceiver(behaviour: Behaviour = () => 200) {
+export async function startReceiver(behaviour: Behaviour = () => 200, tls?: { cert: Buffer; key: Buffer }) {
   const requests: Received[] = [];
   const counts = new Map<string, number>();
-  const server = createServer({ requestTimeout: 0 }, async (request, response) => {
+  const server = tls ? createTlsServer(tls) : createServer();
+  server.on('request', async (request, response) => {
     const bytes = await buffer(request).catch(() => undefined);
     if (!bytes) return;
     const id = String(request.headers['webhook-id']);
@@ -51,7 +53,7 @@ export async function startReceiver(behaviour: Behaviour = () => 200) {
   await once(server.listen({ port: 0, host: '127.0.0.1', backlog: 4096 }).unref(), 'listening');
   const { port } = server.address() as AddressInfo;
   const receiver = {
-    url: `http://127.0.0.1:${port}`,
+    url: `${tls ? 'https' : 'http'}://127.0.0.1:${port}`,
     port,
     server,
     requests,

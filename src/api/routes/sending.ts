@@ -22,10 +22,7 @@ export function sendingRoutes(app: App, { admin: { deliveries } }: ApiOptions): 
     '/v1/webhooks/deliveries',
     { schema: { summary: 'Send a webhook', headers, body: sendRequestSchema, response: { 202: idSchema } } },
     async (request, reply) => {
-      const id = await deliveries.start(
-        'webhook',
-        checkedRequest(withKey(request, request.body), rawPayloadOf(request)),
-      );
+      const id = await deliveries.send(checkedRequest(withKey(request, request.body), rawPayloadOf(request)));
       return reply.code(202).send({ id });
     },
   );
