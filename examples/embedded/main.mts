@@ -9,7 +9,7 @@ import { DELIVERY_QUEUE, type signUp } from './workflows.js';
 
 const { TEMPORAL_ADDRESS, CRM_URL = 'http://127.0.0.1:9000' } = process.env;
 
-Runtime.install({ logger: new DefaultLogger('WARN') });
+Runtime.install({ logger: new DefaultLogger('ERROR') });
 
 // Every worker and client that touches these workflows needs the same converter.
 const dataConverter = { payloadCodecs: [new EncryptingCodec(Buffer.from(setting('PAYLOAD_KEY'), 'hex'))] };
