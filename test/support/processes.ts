@@ -5,7 +5,6 @@ import { findTemporal } from '../../src/dev/temporal-binary';
 import { freePort } from './ports';
 import { API_KEY, ENCRYPTION_KEY, restClient, SIGNING_SECRET } from './rest';
 import { scratchDirectory } from './scratch';
-import { until } from './until';
 
 export const ROOT = join(__dirname, '..', '..');
 export const CLI = join(ROOT, 'dist', 'src', 'cli', 'main.js');
@@ -43,10 +42,15 @@ export function startProcess(program: string, args: string[], { env, cwd, input 
     exited,
     /** Waits for this text in the output, and fails with the output if the program ends first. */
     printed: (text: string) =>
-      until(() => {
-        const all = output.stdout + output.stderr;
-        if (!all.includes(text) && child.exitCode !== null) throw new Error(`It ended before "${text}":\n${all}`);
-        return all.includes(text);
+      new Promise<void>((resolve, reject) => {
+        const look = () => {
+          if (!(output.stdout + output.stderr).includes(text)) return;
+          for (const stream of [child.stdout, child.stderr]) stream.off('data', look);
+          resolve();
+        };
+        for (const stream of [child.stdout, child.stderr]) stream.on('data', look);
+        look();
+        void exited.then(() => reject(new Error(`It ended before "${text}":\n${output.stdout}${output.stderr}`)));
       }),
     stop(signal: NodeJS.Signals = 'SIGTERM') {
       child.kill(signal);

@@ -1,0 +1,38 @@
+import { availableParallelism, cpus, totalmem } from 'node:os';
+import { compare } from './suites/compare';
+import { isolation } from './suites/isolation';
+import { largeLog } from './suites/large-log';
+import { limits } from './suites/limits';
+import { parked } from './suites/parked';
+import { recovery } from './suites/recovery';
+import { shapes } from './suites/shapes';
+import { sizing } from './suites/sizing';
+import { startup } from './suites/startup';
+import { runMain } from './support/run-main';
+
+const SUITES: Record<string, () => Promise<void>> = {
+  compare,
+  shapes,
+  isolation,
+  limits,
+  parked,
+  recovery,
+  'large-log': largeLog,
+  startup,
+  sizing,
+};
+
+async function main(asked: string[]): Promise<void> {
+  const names = asked.includes('all') ? Object.keys(SUITES) : asked.length > 0 ? asked : ['compare'];
+  const unknown = names.find((name) => !Object.hasOwn(SUITES, name));
+  if (unknown) throw new Error(`There is no suite ${unknown}. Name some of ${Object.keys(SUITES).join(', ')}, or all.`);
+  console.log(
+    `${availableParallelism()} cores of ${cpus()[0]?.model}, ${Math.round(totalmem() / 2 ** 30)} GiB, Node ${process.version}`,
+  );
+  for (const name of names) {
+    console.log(`\n== ${name}`);
+    await SUITES[name]?.();
+  }
+}
+
+runMain(() => main(process.argv.slice(2)));

@@ -1,0 +1,115 @@
+import { randomUUID } from 'node:crypto';
+import { join } from 'node:path';
+import type { Client } from '@temporalio/client';
+import { DAY } from '../../src/core/time';
+import { createDatabase, startPostgres } from '../../test/support/postgres';
+import { serviceSettings, startService } from '../../test/support/processes';
+import { DELIVERIES, ENDPOINTS } from '../../test/support/rest';
+import { scratchDirectory } from '../../test/support/scratch';
+import { startTestTemporal } from '../../test/support/temporal';
+import { until } from '../../test/support/until';
+import { ENDPOINTS_IN_LOG, fillLog, idInLog } from '../support/fill-log';
+import { inParallel, median, repeated, timed } from '../support/measure';
+import { printTable, printTargets, target } from '../support/report';
+import { lightClient, temporalAt } from '../support/rig';
+
+const [SMALL, LARGE] = [10_000, 1_000_000];
+
+type Server = Awaited<ReturnType<typeof serveLog>>;
+/** Does an operation once, and returns its time. */
+type Operation = (server: Server, turn: number) => Promise<number>;
+
+/** The same operations on a log of 10,000 deliveries and one of 1,000,000, taking turns. */
+export async function largeLog(): Promise<void> {
+  const [temporal, postgres] = await Promise.all([startTestTemporal(), startPostgres()]);
+  const client = await temporalAt(temporal.address);
+  const engines = {
+    SQLite: async () => join(scratchDirectory(), 'log.db'),
+    PostgreSQL: () => createDatabase(postgres.url),
+  };
+  const worst = [];
+  for (const [engine, newDatabase] of Object.entries(engines)) {
+    const small = await serveLog(temporal.address, await newDatabase(), SMALL);
+    const large = await serveLog(temporal.address, await newDatabase(), LARGE);
+    const rows: [string, number, number, number][] = [];
+    for (const [name, turns, operation] of operations(client)) {
+      const times = await repeated(
+        turns + 1,
+        async (turn) => [await operation(small, turn), await operation(large, turn)] as const,
+      );
+      const [few, many] = [
+        median(times.slice(1).map((pair) => pair[0])),
+        median(times.slice(1).map((pair) => pair[1])),
+      ];
+      rows.push([name, few, many, many / few]);
+    }
+    printTable(`${engine}: median ms`, [['', '10,000 rows', '1,000,000 rows', 'ratio'], ...rows]);
+    worst.push(target(`${engine}: the worst ratio`, Math.max(...rows.map((row) => row[3])), 'at most', 2));
+    await Promise.all([small.stop(), large.stop()]);
+  }
+  printTargets(...worst);
+  await client.connection.close();
+  await Promise.all([temporal.stop(), postgres.remove()]);
+}
+
+async function serveLog(temporalAddress: string, databaseUrl: string, rows: number) {
+  const taskQueue = randomUUID();
+  const server = await startService('serve', serviceSettings(temporalAddress, databaseUrl, taskQueue));
+  await repeated(ENDPOINTS_IN_LOG, (n) =>
+    server.api('PUT', `${ENDPOINTS}/ep${n}`, { account: `shop${n}`, url: 'http://127.0.0.1:1/' }),
+  );
+  await fillLog(databaseUrl, 'msg', rows, Date.now());
+  return { ...server, databaseUrl, taskQueue, rows };
+}
+
+function operations(temporal: Client): [string, number, Operation][] {
+  const get = (name: string, path: (server: Server, turn: number) => string): [string, number, Operation] => [
+    name,
+    40,
+    (server, turn) =>
+      timed(async () => {
+        const { status, text } = await server.api('GET', path(server, turn));
+        if (status !== 200) throw new Error(text);
+      }),
+  ];
+  const list = (query: string) => get(`list ${query || 'all'}`, () => `${DELIVERIES}?${query}`);
+  const anyRow = ({ rows }: Server, turn: number) => 1 + ((turn * 7_654_321) % rows);
+  return [
+    list(''),
+    list('status=permanently_failed'),
+    list('status=cancelled'),
+    list('kind=submission&status=permanently_failed'),
+    list('account=shop3'),
+    list('endpointId=ep3&status=permanently_failed'),
+    list('account=shop3&eventType=type1'),
+    list('account=shop3&eventType=unused'),
+    list('account=shop3&kind=submission&status=permanently_failed&limit=5'),
+    get('list the older half', ({ rows }) => `${DELIVERIES}?until=${new Date(Date.now() - rows * 500).toISOString()}`),
+    get('list by reference', (server, turn) => `${DELIVERIES}?reference=order-${anyRow(server, turn)}`),
+    get('read', (server, turn) => `${DELIVERIES}/${idInLog('msg', anyRow(server, turn))}`),
+    ['deactivate, with 100 waiting', 5, deactivate],
+    ['prune 500', 5, (server, turn) => prune(temporal, server, turn)],
+  ];
+}
+
+async function deactivate({ api, url }: Server): Promise<number> {
+  const waiting = async () =>
+    (await api('GET', `${DELIVERIES}?endpointId=ep0&status=pending&limit=100`)).body.data.length;
+  await api('PATCH', `${ENDPOINTS}/ep0`, { active: true });
+  await inParallel(100, () => lightClient(url).send({ endpointId: 'ep0', policy: { initialDelayMs: DAY } }));
+  await until(async () => (await waiting()) === 100);
+  return timed(async () => {
+    await api('PATCH', `${ENDPOINTS}/ep0`, { active: false });
+    await until(async () => (await waiting()) === 0);
+  });
+}
+
+async function prune(temporal: Client, { api, databaseUrl, taskQueue }: Server, turn: number): Promise<number> {
+  await fillLog(databaseUrl, `old${turn}`, 500, Date.now() - 100 * DAY);
+  const elapsedMs = await timed(() =>
+    temporal.workflow.execute('logMaintenance', { workflowId: randomUUID(), taskQueue }),
+  );
+  if ((await api('GET', `${DELIVERIES}/${idInLog(`old${turn}`, 1)}`)).status !== 404)
+    throw new Error('Nothing was pruned.');
+  return elapsedMs;
+}

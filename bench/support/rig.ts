@@ -1,0 +1,114 @@
+import { EventEmitter, once } from 'node:events';
+import { Client, Connection } from '@temporalio/client';
+import { Agent, request } from 'undici';
+import { startDev } from '../../test/support/processes';
+import { type Behaviour, startReceiver } from '../../test/support/receiver';
+import { API_KEY, DELIVERIES, ENDPOINTS } from '../../test/support/rest';
+import { until } from '../../test/support/until';
+import { bodyOfSize, timed } from './measure';
+
+export const ONE_KB = bodyOfSize(1024);
+export const LONG_WAIT_MS = 20 * 60_000;
+
+const dispatcher = new Agent();
+
+/** A lean REST client, since the load shares the machine with what it measures. */
+export function lightClient(baseUrl: string) {
+  async function post(path: string, fields: object, payload?: string): Promise<{ id: string }> {
+    const json = JSON.stringify(fields);
+    const body = payload === undefined ? json : `${json.slice(0, -1)},"payload":${payload}}`;
+    const headers = { authorization: `Bearer ${API_KEY}`, 'content-type': 'application/json' };
+    const answer = await request(baseUrl + path, { method: 'POST', headers, body, dispatcher });
+    const text = await answer.body.text();
+    if (answer.statusCode >= 300) throw new Error(text);
+    return JSON.parse(text);
+  }
+  return {
+    post,
+    send: async (fields: object, payload = ONE_KB) => (await post(DELIVERIES, fields, payload)).id,
+    addEndpoint: async (fields: object) => (await post(ENDPOINTS, { account: 'bench', ...fields })).id,
+  };
+}
+
+/** A receiver that keeps only times, so that large bodies do not pile up in the benchmark. */
+export async function startTimingReceiver(behaviour: Behaviour = () => 200, tls?: Parameters<typeof startReceiver>[1]) {
+  const arrivals = new Map<string, number[]>();
+  const events = new EventEmitter();
+  let count = 0;
+  const receiver = await startReceiver((received) => {
+    receiver.requests.length = 0;
+    count++;
+    arrivals.set(received.id, [...(arrivals.get(received.id) ?? []), received.at]);
+    events.emit(received.id);
+    return behaviour(received);
+  }, tls);
+  return {
+    url: receiver.url,
+    close: receiver.close,
+    arrivals,
+    count: () => count,
+    /** From the call of `send` until its delivery's first request has come. */
+    async latencyOf(send: () => Promise<string>): Promise<number> {
+      const sentAt = performance.now();
+      const id = await send();
+      if (!arrivals.has(id)) await once(events, id);
+      return (arrivals.get(id)?.[0] ?? Number.NaN) - sentAt;
+    },
+  };
+}
+
+export type TimingReceiver = Awaited<ReturnType<typeof startTimingReceiver>>;
+
+export async function temporalAt(address: string): Promise<Client> {
+  return new Client({ connection: await Connection.connect({ address }) });
+}
+
+/**
+ * Workflows a second, from the first start until Temporal lists them all as completed, so that no contender gains by
+ * putting work off. `load` starts `count` workflows of this type, and resolves when their requests have arrived.
+ */
+export async function completionRate(
+  temporal: Client,
+  type: string,
+  count: number,
+  load: () => Promise<unknown>,
+): Promise<number> {
+  const since = new Date().toISOString();
+  const query = `WorkflowType='${type}' AND ExecutionStatus='Completed' AND CloseTime>='${since}'`;
+  const elapsedMs = await timed(async () => {
+    await load();
+    await until(async () => (await temporal.workflow.count(query)).count >= count, LONG_WAIT_MS);
+  });
+  return (count * 1000) / elapsedMs;
+}
+
+/** Runs `load`, and waits until the receiver has had this many more requests. */
+export async function untilReceived(
+  receiver: TimingReceiver,
+  requests: number,
+  load: () => Promise<unknown>,
+): Promise<void> {
+  const expected = receiver.count() + requests;
+  await load();
+  await until(() => receiver.count() >= expected, LONG_WAIT_MS);
+}
+
+/** A `postrider dev`, as a user runs it. */
+export async function startRig(env: Record<string, string> = {}, dataDir?: string) {
+  const dev = await startDev({ dataDir, env: { POSTRIDER_API_KEY: API_KEY, ...env } });
+  const temporal = await temporalAt(dev.address);
+  return {
+    ...dev,
+    ...lightClient(dev.url),
+    temporal,
+    /** Webhooks a second. `load` starts `count` of them, which make `requests` requests in all. */
+    rate: (receiver: TimingReceiver, count: number, load: () => Promise<unknown>, requests = count) =>
+      completionRate(temporal, 'webhookDelivery', count, () => untilReceived(receiver, requests, load)),
+    async stop() {
+      await temporal.connection.close();
+      await dev.stop('SIGKILL');
+    },
+  };
+}
+
+export type Rig = Awaited<ReturnType<typeof startRig>>;
