@@ -1,0 +1,51 @@
+import type { DeliveryRecord, DeliveryState } from '../../../src/core/delivery';
+import type { Job, Page } from '../../../src/core/filter';
+import { type Params, queryString } from '../state/route';
+import { call, get, isNotFound } from './http';
+
+const PATH = 'webhooks/deliveries';
+
+export function listDeliveries(filter: Params, signal: AbortSignal): Promise<Page<DeliveryState>> {
+  return get(PATH + queryString(filter), signal);
+}
+
+export function readDelivery(id: string, signal: AbortSignal): Promise<DeliveryRecord> {
+  return get(`${PATH}/${encodeURIComponent(id)}`, signal);
+}
+
+/** As `listDeliveries`, but a reference that matches nothing is tried as an id. */
+export async function searchDeliveries(filter: Params, signal: AbortSignal): Promise<Page<DeliveryState>> {
+  const page = await listDeliveries(filter, signal);
+  if (page.data.length > 0 || !filter.reference) return page;
+  try {
+    return { data: [await readDelivery(filter.reference, signal)], nextCursor: null };
+  } catch (error) {
+    if (isNotFound(error)) return page;
+    throw error;
+  }
+}
+
+/** Does nothing if the delivery has left the round in which the user saw it. */
+export function retryDelivery({ id, round }: DeliveryState): Promise<unknown> {
+  return call('POST', `${PATH}/${id}/retry`, { ifRound: round });
+}
+
+export function cancelDelivery({ id }: DeliveryState): Promise<unknown> {
+  return call('POST', `${PATH}/${id}/cancel`);
+}
+
+export function countRetryable(filter: Params, signal: AbortSignal): Promise<{ matched: number }> {
+  return call('POST', `${PATH}/retry`, { ...filter, dryRun: true }, signal);
+}
+
+export function startBulkRetry(filter: Params): Promise<{ jobId: string }> {
+  return call('POST', `${PATH}/retry`, filter);
+}
+
+export function readJob(id: string, signal: AbortSignal): Promise<Job> {
+  return get(`jobs/${encodeURIComponent(id)}`, signal);
+}
+
+export function stopJob({ id }: Job): Promise<Job> {
+  return call('DELETE', `jobs/${id}`);
+}

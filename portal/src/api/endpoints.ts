@@ -1,0 +1,46 @@
+import type { AttemptCounts, Endpoint, EndpointPatch } from '../../../src/core/endpoint';
+import type { Page } from '../../../src/core/filter';
+import { type Params, queryString } from '../state/route';
+import { call, get } from './http';
+
+const PATH = 'webhooks/endpoints';
+
+export type ListedEndpoint = Endpoint & { health: AttemptCounts };
+/** The attempts of the period that begins `at`. */
+export type Period = AttemptCounts & { at: string };
+
+export function listEndpoints(filter: Params, signal: AbortSignal): Promise<Page<ListedEndpoint>> {
+  return get(PATH + queryString(filter), signal);
+}
+
+export function readEndpoint(id: string, signal: AbortSignal): Promise<Endpoint> {
+  return get(`${PATH}/${encodeURIComponent(id)}`, signal);
+}
+
+export function readHourlyStats(id: string, hours: number, signal: AbortSignal): Promise<{ data: Period[] }> {
+  return get(`${PATH}/${id}/stats?hours=${hours}`, signal);
+}
+
+export function createEndpoint(settings: EndpointPatch): Promise<Endpoint & { secret: string }> {
+  return call('POST', PATH, settings);
+}
+
+export function updateEndpoint(id: string, patch: EndpointPatch): Promise<Endpoint> {
+  return call('PATCH', `${PATH}/${id}`, patch);
+}
+
+export function deleteEndpoint(id: string): Promise<void> {
+  return call('DELETE', `${PATH}/${id}`);
+}
+
+export function rotateSecret(id: string, overlapMs: number): Promise<{ secret: string }> {
+  return call('POST', `${PATH}/${id}/rotate-secret`, { overlapMs });
+}
+
+export function sendTest(id: string): Promise<{ id: string }> {
+  return call('POST', `${PATH}/${id}/test`);
+}
+
+export function listPolicies(signal: AbortSignal): Promise<Page<{ name: string }>> {
+  return get('policies', signal);
+}

@@ -1,0 +1,11 @@
+import { get } from './http';
+
+export interface Me {
+  /** Null for the operator. */
+  account: string | null;
+  temporalRunsUrl: string | null;
+}
+
+export function readMe(signal: AbortSignal): Promise<Me> {
+  return get('me', signal);
+}

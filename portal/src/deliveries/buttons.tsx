@@ -1,0 +1,84 @@
+import type { VNode } from 'preact';
+import { type DeliveryState, isFinal } from '../../../src/core/delivery';
+import { cancelDelivery, retryDelivery } from '../api/deliveries';
+import { notice } from '../state/notice';
+import { deliveryLink } from '../state/route';
+import { useIsOperator } from '../state/viewer';
+import { ActionButton } from '../ui/action-button';
+import { Dialog, DialogButton } from '../ui/dialog';
+import { mayCancel, mayRetry } from './permissions';
+import { doubtOf, nounOf } from './wording';
+
+interface ButtonProps {
+  delivery: DeliveryState;
+  class?: string;
+}
+
+/** Asks first wherever a retry could do harm. */
+export function RetryButton({ delivery, ...look }: ButtonProps): VNode | null {
+  if (!mayRetry(delivery, useIsOperator())) return null;
+  const label = isFinal(delivery) ? 'Send again' : delivery.status === 'pending' ? 'Send now' : 'Retry';
+  const risk = riskOfRetry(delivery);
+
+  async function action(): Promise<void> {
+    await retryDelivery(delivery);
+    notice.set({ text: 'A new round has started.', link: deliveryLink(delivery.id) });
+  }
+
+  if (!risk) {
+    return (
+      <ActionButton action={action} {...look}>
+        {label}
+      </ActionButton>
+    );
+  }
+  const dialog = (
+    <Dialog title={`Send this ${nounOf(delivery)} again?`} dismiss="Not now" submit={{ label, action }}>
+      <p>{risk}</p>
+    </Dialog>
+  );
+  return (
+    <DialogButton dialog={dialog} {...look}>
+      {label}
+    </DialogButton>
+  );
+}
+
+function riskOfRetry(delivery: DeliveryState): string | null {
+  if (delivery.status === 'success') return 'It has been delivered. The receiver gets it once more, with the same id.';
+  if (delivery.status === 'cancelled') return 'It was cancelled. Sending it starts a new round of attempts.';
+  const doubt = delivery.kind === 'submission' && doubtOf(delivery);
+  return doubt
+    ? `${doubt} The order may already be placed, and a receiver that ignores the idempotency key would place it twice. Look for it there first.`
+    : null;
+}
+
+export function CancelButton({ delivery, ...look }: ButtonProps): VNode | null {
+  if (!mayCancel(delivery, useIsOperator())) return null;
+  const noun = nounOf(delivery);
+  const doubt = doubtOf(delivery);
+
+  async function action(): Promise<void> {
+    await cancelDelivery(delivery);
+    notice.set({ text: 'No further attempt will start.', link: deliveryLink(delivery.id) });
+  }
+
+  const dialog = (
+    <Dialog
+      title={`Cancel this ${noun}?`}
+      dismiss="Keep it"
+      submit={{ label: `Cancel ${noun}`, isDangerous: true, action }}
+    >
+      <p>
+        No further attempt starts. One that is under way may still succeed.
+        {delivery.kind === 'submission' && ' A cancelled order cannot be retried.'}
+      </p>
+      {doubt && <p class="banner warn">{doubt} Cancelling here undoes nothing at the receiver.</p>}
+    </Dialog>
+  );
+  return (
+    <DialogButton dialog={dialog} {...look}>
+      Cancel
+    </DialogButton>
+  );
+}

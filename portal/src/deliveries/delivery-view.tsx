@@ -1,0 +1,103 @@
+import type { VNode } from 'preact';
+import { useContext } from 'preact/hooks';
+import type { DeliveryRecord } from '../../../src/core/delivery';
+import { endpointLink, linkTo } from '../state/route';
+import { ViewerContext } from '../state/viewer';
+import { Badge } from '../ui/badge';
+import { CopyButton } from '../ui/copy-button';
+import { formatCount } from '../ui/format';
+import { Card, Facts, PageHeader } from '../ui/page';
+import { Time } from '../ui/time';
+import { Verbatim } from '../ui/verbatim';
+import { CancelButton, RetryButton } from './buttons';
+import { hasFailed } from './permissions';
+import { Timeline } from './timeline';
+import { doubtOf, REASONS, STATUS_BADGES, titleOf } from './wording';
+
+interface Props {
+  delivery: DeliveryRecord;
+}
+
+export function DeliveryView({ delivery }: Props): VNode {
+  const { temporalRunsUrl } = useContext(ViewerContext);
+  const { id, status, body } = delivery;
+  const lead = (
+    <>
+      <span role="status">
+        <Badge {...STATUS_BADGES[status]} />
+      </span>
+      <code>{id}</code>
+      <CopyButton text={id} what="id" />
+    </>
+  );
+  return (
+    <>
+      <PageHeader title={titleOf(delivery)} lead={lead}>
+        {temporalRunsUrl && (
+          <a class="button" href={`${temporalRunsUrl}/${encodeURIComponent(id)}`} target="_blank" rel="noreferrer">
+            Open in Temporal
+          </a>
+        )}
+        <CancelButton delivery={delivery} />
+        <RetryButton delivery={delivery} class={hasFailed(delivery) ? 'primary' : undefined} />
+      </PageHeader>
+      <Outcome delivery={delivery} />
+      <div class="columns">
+        <div>
+          <Card title="Attempts">
+            <Timeline delivery={delivery} />
+          </Card>
+          <Card title="Payload" aside={<CopyButton text={body} what="payload" />}>
+            {body && <Verbatim text={body} />}
+            <p class="note">{formatCount(new Blob([body]).size, 'byte')}, exactly as sent.</p>
+          </Card>
+        </div>
+        <Details delivery={delivery} />
+      </div>
+    </>
+  );
+}
+
+function Outcome({ delivery }: Props): VNode {
+  const reason = delivery.reason && REASONS[delivery.reason];
+  const doubt = doubtOf(delivery);
+  return (
+    <>
+      {reason && (
+        <div class={`banner ${STATUS_BADGES[delivery.status].tone}`}>
+          <p>
+            <strong>{reason.what}</strong> {reason.next}
+          </p>
+        </div>
+      )}
+      {doubt && (
+        <div class="banner warn">
+          <p>
+            <strong>It may have arrived.</strong> {doubt}
+          </p>
+        </div>
+      )}
+    </>
+  );
+}
+
+function Details({ delivery }: Props): VNode {
+  const { url, endpointId, account, reference, round, attemptCount, maxAttempts, expiresAt } = delivery;
+  const facts = {
+    'Order id': delivery.result?.orderId,
+    Destination: url,
+    Endpoint: endpointId && <a href={endpointLink(endpointId)}>{endpointId}</a>,
+    Account: account && <a href={linkTo('/', { account })}>{account}</a>,
+    Reference: reference && <a href={linkTo('/', { search: reference })}>{reference}</a>,
+    Attempts: `${attemptCount} of ${maxAttempts}${round > 1 ? ` in round ${round}` : ''}`,
+    Policy: delivery.policy,
+    Created: <Time at={delivery.createdAt} />,
+    Updated: <Time at={delivery.updatedAt} />,
+    Expires: expiresAt && <Time at={expiresAt} />,
+  };
+  return (
+    <Card title="Details">
+      <Facts facts={facts} />
+    </Card>
+  );
+}

@@ -1,0 +1,95 @@
+import type { VNode } from 'preact';
+import type { Attempt, DeliveryRecord } from '../../../src/core/delivery';
+import { formatDuration } from '../../../src/core/time';
+import { formatCount } from '../ui/format';
+import { Countdown, Time } from '../ui/time';
+import { Verbatim } from '../ui/verbatim';
+import { describeAttempt } from './wording';
+
+/** Newest first: the attempts to come, then each round. */
+export function Timeline({ delivery }: { delivery: DeliveryRecord }): VNode {
+  const attempts = delivery.attempts.toReversed();
+  const rounds = [...new Set(attempts.map(({ round }) => round))];
+  return (
+    <>
+      <Upcoming upcoming={delivery.upcoming} />
+      {attempts.length === 0 && <p class="note">No attempt has been made.</p>}
+      {rounds.map((round) => (
+        <div key={round}>
+          {delivery.round > 1 && <h3>{round > 1 ? `Round ${round}, started by a retry` : 'Round 1'}</h3>}
+          <ol class="timeline">
+            {attempts
+              .filter((attempt) => attempt.round === round)
+              .map((attempt) => (
+                <PastAttempt
+                  key={attempt.number}
+                  attempt={attempt}
+                  url={delivery.url}
+                  isLatest={attempt === attempts[0]}
+                />
+              ))}
+          </ol>
+        </div>
+      ))}
+    </>
+  );
+}
+
+function Upcoming({ upcoming: [next, ...later] }: Pick<DeliveryRecord, 'upcoming'>): VNode | null {
+  if (!next) return null;
+  return (
+    <ol class="timeline">
+      <li class="upcoming info">
+        <div class="attempt-header">
+          <strong>
+            Attempt {next.number}, <Countdown to={next.at} />
+          </strong>
+          <span class="note">
+            <Time at={next.at} />
+          </span>
+        </div>
+        {later.length > 0 && (
+          <details>
+            <summary>{formatCount(later.length, 'more attempt')} if it fails</summary>
+            <ol class="schedule">
+              {later.map(({ number, at }) => (
+                <li key={number}>
+                  Attempt {number}, about <Time at={at} />
+                </li>
+              ))}
+            </ol>
+          </details>
+        )}
+      </li>
+    </ol>
+  );
+}
+
+function PastAttempt({ attempt, url, isLatest }: { attempt: Attempt; url: string | null; isLatest: boolean }): VNode {
+  const { number, statusCode, error, location, responseBody } = attempt;
+  const succeeded = !error && statusCode !== null && statusCode >= 200 && statusCode < 300;
+  return (
+    <li class={succeeded ? 'good' : 'bad'}>
+      <div class="attempt-header">
+        <strong>
+          Attempt {number} {succeeded ? 'succeeded' : 'failed'}
+        </strong>
+        <span class="note">
+          <Time at={attempt.startedAt} /> · {formatDuration(attempt.durationMs)}
+        </span>
+      </div>
+      <p>
+        {describeAttempt(attempt)}
+        {attempt.mayHaveArrived && ' The request went out, so it may have arrived.'}
+      </p>
+      {location && <p class="note">It pointed to {location}</p>}
+      {attempt.url !== url && <p class="note">Sent to {attempt.url}</p>}
+      {responseBody && (
+        <details open={isLatest}>
+          <summary>Answer</summary>
+          <Verbatim text={responseBody} />
+        </details>
+      )}
+    </li>
+  );
+}

@@ -1,0 +1,80 @@
+import type { Attempt, DeliveryState, Reason, Status } from '../../../src/core/delivery';
+import type { BadgeProps } from '../ui/badge';
+
+export const STATUS_BADGES: Record<Status, BadgeProps> = {
+  pending: { label: 'Pending', tone: 'info' },
+  failed: { label: 'Failed', tone: 'warn' },
+  permanently_failed: { label: 'Permanently failed', tone: 'bad' },
+  success: { label: 'Success', tone: 'good' },
+  cancelled: { label: 'Cancelled', tone: 'quiet' },
+};
+
+export const REASONS: Record<Reason, { what: string; next: string }> = {
+  exhausted: { what: 'Every attempt failed.', next: 'Retry once the receiver works again.' },
+  rejected: { what: 'The receiver refused it.', next: 'Read its answer below before a retry.' },
+  malformed_response: {
+    what: 'The answer named no order.',
+    next: 'Read the answer below, and look for the order at the receiver.',
+  },
+  endpoint_inactive: { what: 'The endpoint is inactive or deleted.', next: 'Retry once it is active.' },
+  webhooks_unsupported: { what: 'The account does not take webhooks.', next: 'Retry once it does.' },
+  blocked_destination: {
+    what: 'The address is not allowed.',
+    next: 'Use a public address, or have the operator allow this network.',
+  },
+  terminated: { what: 'Its run was terminated in Temporal.', next: 'A retry starts a new run.' },
+  expired: { what: 'It expired before it was delivered.', next: 'Send a new one if it is still wanted.' },
+};
+
+const STATUS_MEANINGS: Record<number, string> = {
+  400: 'bad request',
+  401: 'not authorized',
+  403: 'forbidden',
+  404: 'nothing at this path',
+  405: 'POST is not allowed',
+  408: 'request timeout',
+  409: 'conflict',
+  410: 'gone for good',
+  413: 'payload too large',
+  415: 'content type not accepted',
+  422: 'content not accepted',
+  429: 'too many requests',
+  502: 'bad gateway',
+  503: 'service unavailable',
+  504: 'gateway timeout',
+};
+
+const CLASS_MEANINGS: Record<number, string> = {
+  2: 'accepted',
+  3: 'a redirect, which is not followed',
+  4: 'refused',
+  5: 'an error on its side',
+};
+
+export function describeAttempt({ error, statusCode }: Attempt): string {
+  if (error || statusCode === null) return error?.message ?? 'No answer came.';
+  const meaning = STATUS_MEANINGS[statusCode] ?? CLASS_MEANINGS[Math.floor(statusCode / 100)];
+  return `The receiver answered ${statusCode}${meaning ? `: ${meaning}` : ''}.`;
+}
+
+export function nounOf({ kind }: DeliveryState): string {
+  return kind === 'submission' ? 'order' : 'webhook';
+}
+
+export function titleOf({ kind, eventType }: DeliveryState): string {
+  return eventType ?? (kind === 'submission' ? 'Order' : 'Webhook');
+}
+
+/** The most telling sentence on why a delivery has not succeeded. */
+export function troubleOf({ status, reason, lastError }: DeliveryState): string | null {
+  if (status === 'success') return null;
+  const lastErrorIsCause = reason === null || reason === 'exhausted' || reason === 'rejected';
+  return lastErrorIsCause ? lastError : REASONS[reason].what;
+}
+
+/** Why the receiver may have this delivery although it has not succeeded; null if nothing suggests so. */
+export function doubtOf({ status, reason, mayHaveArrived }: DeliveryState): string | null {
+  if (status === 'success') return null;
+  if (reason === 'malformed_response') return 'The receiver accepted the request, but its answer named no order.';
+  return mayHaveArrived ? 'A request went out and no answer came back.' : null;
+}

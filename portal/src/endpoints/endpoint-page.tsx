@@ -1,0 +1,82 @@
+import type { VNode } from 'preact';
+import type { Endpoint } from '../../../src/core/endpoint';
+import { readEndpoint } from '../api/endpoints';
+import { FAILED_STATUSES } from '../deliveries/permissions';
+import { linkTo } from '../state/route';
+import { useQuery } from '../state/use-query';
+import { Badge } from '../ui/badge';
+import { CopyButton } from '../ui/copy-button';
+import { shortUrl } from '../ui/format';
+import { Loaded } from '../ui/loaded';
+import { Card, Facts, NotFound, PageHeader } from '../ui/page';
+import { Time } from '../ui/time';
+import { EndpointActions } from './endpoint-actions';
+import { stateOf } from './health';
+import { HealthCard } from './health-card';
+
+export function EndpointPage({ id }: { id: string }): VNode {
+  const query = useQuery(id, (signal) => readEndpoint(id, signal));
+  return (
+    <Loaded query={query} missing={<NotFound what="endpoint" />}>
+      {(endpoint) => <EndpointView endpoint={endpoint} />}
+    </Loaded>
+  );
+}
+
+function EndpointView({ endpoint }: { endpoint: Endpoint }): VNode {
+  const { id, url, active, failingSince, policy, rateLimit } = endpoint;
+  const lead = (
+    <>
+      <Badge {...stateOf(endpoint)} />
+      <code>{id}</code>
+      <CopyButton text={id} what="id" />
+    </>
+  );
+  const settings = {
+    URL: url,
+    Account: endpoint.account,
+    'Event types': endpoint.eventTypes?.join(', ') ?? 'All',
+    'Retry policy':
+      policy && typeof policy === 'object' ? <code>{JSON.stringify(policy)}</code> : (policy ?? 'Default'),
+    'Most attempts': endpoint.maxAttempts,
+    'Requests a second': rateLimit,
+    'Requests at once': endpoint.maxConcurrency,
+    Headers: endpoint.headerNames.join(', '),
+    Created: <Time at={endpoint.createdAt} />,
+  };
+  return (
+    <>
+      <PageHeader title={shortUrl(url)} lead={lead}>
+        <EndpointActions endpoint={endpoint} />
+      </PageHeader>
+      {!active && (
+        <p class="banner quiet">Nothing is sent here. Events are recorded, and can be retried once it is active.</p>
+      )}
+      {active && failingSince && (
+        <div class="banner bad">
+          <p>
+            Attempts have been failing since <Time at={failingSince} />. Its failures show why.
+          </p>
+        </div>
+      )}
+      <div class="columns">
+        <HealthCard endpointId={id} />
+        <div>
+          <Card title="Deliveries">
+            <div class="actions">
+              <a class="button" href={linkTo('/', { endpointId: id })}>
+                See all
+              </a>
+              <a class="button" href={linkTo('/', { endpointId: id, status: FAILED_STATUSES.join() })}>
+                See failures
+              </a>
+            </div>
+          </Card>
+          <Card title="Settings">
+            <Facts facts={settings} />
+          </Card>
+        </div>
+      </div>
+    </>
+  );
+}

@@ -1,0 +1,52 @@
+import type { VNode } from 'preact';
+import type { Job } from '../../../src/core/filter';
+import { SECOND } from '../../../src/core/time';
+import { readJob, stopJob } from '../api/deliveries';
+import { linkToFiltered, useRoute } from '../state/route';
+import { useQuery } from '../state/use-query';
+import { ActionButton } from '../ui/action-button';
+import { formatCount } from '../ui/format';
+import { Loaded } from '../ui/loaded';
+
+const HEADINGS: Record<Job['status'], string> = {
+  running: 'Retrying…',
+  completed: 'Bulk retry finished.',
+  stopped: 'Bulk retry stopped.',
+};
+
+/** A stopped job still finishes the page that it is on, so its count may grow once more. */
+const REFRESH_MS: Record<Job['status'], number | null> = { running: SECOND, stopped: 5 * SECOND, completed: null };
+
+export function JobProgress({ id }: { id: string }): VNode {
+  const route = useRoute();
+  const query = useQuery(
+    id,
+    (signal) => readJob(id, signal),
+    ({ status }) => REFRESH_MS[status],
+  );
+  return (
+    <Loaded query={query} missing={<p class="banner quiet">That bulk retry is no longer known.</p>}>
+      {(job) => (
+        <div class="banner info">
+          <p role="status">
+            <strong>{HEADINGS[job.status]}</strong> {job.retried.toLocaleString()} of{' '}
+            {formatCount(job.matched, 'webhook')} started a new round.
+            {job.status === 'completed' && job.retried < job.matched && ' The rest no longer needed one.'}
+          </p>
+          {job.status === 'running' ? (
+            <>
+              <progress aria-label="Retried" value={job.retried} max={job.matched} />
+              <ActionButton class="small" action={() => stopJob(job)}>
+                Stop
+              </ActionButton>
+            </>
+          ) : (
+            <a class="button small" href={linkToFiltered(route, { job: undefined })}>
+              Dismiss
+            </a>
+          )}
+        </div>
+      )}
+    </Loaded>
+  );
+}

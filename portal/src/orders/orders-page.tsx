@@ -1,0 +1,54 @@
+import type { VNode } from 'preact';
+import type { DeliveryState } from '../../../src/core/delivery';
+import { listDeliveries } from '../api/deliveries';
+import { CancelButton, RetryButton } from '../deliveries/buttons';
+import { COLUMNS } from '../deliveries/columns';
+import { FAILED_STATUSES } from '../deliveries/permissions';
+import { doubtOf } from '../deliveries/wording';
+import { linkTo } from '../state/route';
+import { usePage } from '../state/use-page';
+import { useIsOperator } from '../state/viewer';
+import { Badge } from '../ui/badge';
+import { Empty } from '../ui/loaded';
+import { PageHeader } from '../ui/page';
+import { type Column, PagedTable } from '../ui/table';
+
+const ORDER_COLUMNS: Column<DeliveryState>[] = [
+  { ...COLUMNS.event, name: 'Order' },
+  COLUMNS.status,
+  {
+    name: 'Was it placed?',
+    cell: (order) =>
+      doubtOf(order) ? <Badge tone="warn" label="May have arrived" /> : <span class="note">No sign of it</span>,
+  },
+  COLUMNS.destination,
+  COLUMNS.attempts,
+  COLUMNS.created,
+  {
+    ...COLUMNS.retry,
+    cell: (order) => (
+      <>
+        <CancelButton delivery={order} class="small" />
+        <RetryButton delivery={order} class="small" />
+      </>
+    ),
+  },
+];
+
+export function OrdersPage(): VNode {
+  const query = usePage(listDeliveries, { kind: 'submission', status: FAILED_STATUSES.join() });
+  const lead = useIsOperator()
+    ? 'Retry or cancel each failed order. If one may have arrived, look for it at the receiver first.'
+    : 'These orders failed. The sender decides whether to retry or cancel each.';
+  const empty = (
+    <Empty title="No order needs a decision">
+      An order appears here when it fails. <a href={linkTo('/', { kind: 'submission' })}>See all orders</a>.
+    </Empty>
+  );
+  return (
+    <>
+      <PageHeader title="Orders that need a decision" lead={lead} />
+      <PagedTable label="Failed orders" query={query} columns={ORDER_COLUMNS} empty={empty} />
+    </>
+  );
+}

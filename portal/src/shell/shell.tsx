@@ -1,0 +1,67 @@
+import type { VNode } from 'preact';
+import { useLayoutEffect, useRef } from 'preact/hooks';
+import { DeliveryPage } from '../deliveries/delivery-page';
+import { EndpointPage } from '../endpoints/endpoint-page';
+import { EndpointsPage } from '../endpoints/endpoints-page';
+import { HistoryPage } from '../history/history-page';
+import { OrdersPage } from '../orders/orders-page';
+import { signOut } from '../state/credential';
+import { dialogs } from '../state/dialog';
+import { notice } from '../state/notice';
+import { linkTo, useRoute } from '../state/route';
+import { OpenDialogs } from '../ui/dialog';
+import { NotFound } from '../ui/page';
+import { Brand } from './brand';
+import { Toast } from './toast';
+
+const SECTIONS = [
+  { name: 'History', path: '/', List: HistoryPage, item: { prefix: '/deliveries/', Page: DeliveryPage } },
+  { name: 'Orders', path: '/orders', List: OrdersPage },
+  { name: 'Endpoints', path: '/endpoints', List: EndpointsPage, item: { prefix: '/endpoints/', Page: EndpointPage } },
+];
+
+export function Shell({ account }: { account: string | null }): VNode {
+  const { path, params } = useRoute();
+  const section = SECTIONS.find((each) => path === each.path || (each.item && path.startsWith(each.item.prefix)));
+  const main = useRef<HTMLElement>(null);
+
+  // What a page load would do: begin at the top, and leave behind what belonged to the page before.
+  useLayoutEffect(() => {
+    main.current?.focus({ preventScroll: true });
+    scrollTo(0, 0);
+    return () => {
+      dialogs.set([]);
+      notice.set(null);
+    };
+  }, [path, params.pages]);
+
+  return (
+    <>
+      <header class="top">
+        <Brand />
+        <nav aria-label="Sections">
+          {SECTIONS.map((each) => (
+            <a key={each.path} href={linkTo(each.path)} aria-current={each === section}>
+              {each.name}
+            </a>
+          ))}
+        </nav>
+        <span class="viewer line note">{account ?? 'Operator'}</span>
+        <button type="button" class="small" onClick={() => signOut()}>
+          Sign out
+        </button>
+      </header>
+      <main ref={main} tabIndex={-1}>
+        {!section ? (
+          <NotFound what="page" />
+        ) : section.item && path !== section.path ? (
+          <section.item.Page key={path} id={path.slice(section.item.prefix.length)} />
+        ) : (
+          <section.List />
+        )}
+      </main>
+      <OpenDialogs />
+      <Toast />
+    </>
+  );
+}

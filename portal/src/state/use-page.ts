@@ -1,0 +1,13 @@
+import type { Page } from '../../../src/core/filter';
+import { cursorsOf } from './paging';
+import { type Params, queryString, useRoute } from './route';
+import { type Query, useQuery } from './use-query';
+
+/** The page of a list that the address names. */
+export function usePage<T>(
+  list: (filter: Params, signal: AbortSignal) => Promise<Page<T>>,
+  filter: Params,
+): Query<Page<T>> {
+  const asked = { ...filter, cursor: cursorsOf(useRoute()).at(-1) };
+  return useQuery(queryString(asked), (signal) => list(asked, signal));
+}

@@ -1,0 +1,74 @@
+import { type ComponentChildren, createContext, type VNode } from 'preact';
+import { useContext, useId, useLayoutEffect, useRef, useState } from 'preact/hooks';
+import { dialogs, openDialog } from '../state/dialog';
+import { useStore } from '../state/store';
+import { useAction } from '../state/use-action';
+
+const RemoveContext = createContext(() => {});
+
+export function OpenDialogs(): VNode {
+  return (
+    <>
+      {useStore(dialogs).map(({ id, element }) => (
+        <RemoveContext.Provider key={id} value={() => dialogs.set(dialogs.value.filter((open) => open.id !== id))}>
+          {element}
+        </RemoveContext.Provider>
+      ))}
+    </>
+  );
+}
+
+export function DialogButton({ dialog, ...props }: { dialog: VNode; class?: string; children: string }): VNode {
+  return <button type="button" aria-haspopup="dialog" onClick={() => openDialog(dialog)} {...props} />;
+}
+
+interface DialogProps {
+  title: string;
+  /** The words on the button that only closes. */
+  dismiss?: string;
+  /** The dialog closes once `action` succeeds, and stays to show why it failed. */
+  submit?: { label: string; isDangerous?: boolean; action: (form: FormData) => Promise<unknown> };
+  children: ComponentChildren;
+}
+
+/** A modal form, to be given to `openDialog` or a `DialogButton`. */
+export function Dialog({ title, dismiss = 'Cancel', submit, children }: DialogProps): VNode {
+  const dialog = useRef<HTMLDialogElement>(null);
+  const remove = useContext(RemoveContext);
+  const titleId = useId();
+  const [error, setError] = useState<string>();
+  const { isBusy, run } = useAction(setError);
+  useLayoutEffect(() => dialog.current?.showModal(), []);
+  // Closing through the element gives the focus back to the button that opened it.
+  const close = () => dialog.current?.close();
+
+  function onSubmit(event: SubmitEvent): void {
+    event.preventDefault();
+    const form = new FormData(event.target as HTMLFormElement);
+    if (submit) run(() => submit.action(form).then(close));
+  }
+
+  return (
+    <dialog ref={dialog} aria-labelledby={titleId} onClose={remove}>
+      <form onSubmit={onSubmit}>
+        <h2 id={titleId}>{title}</h2>
+        <div class="dialog-body">{children}</div>
+        {error && (
+          <p class="banner bad" role="alert">
+            {error}
+          </p>
+        )}
+        <div class="actions">
+          <button type="button" onClick={close}>
+            {dismiss}
+          </button>
+          {submit && (
+            <button type="submit" class={submit.isDangerous ? 'danger' : 'primary'} aria-disabled={isBusy}>
+              {submit.label}
+            </button>
+          )}
+        </div>
+      </form>
+    </dialog>
+  );
+}

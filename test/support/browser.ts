@@ -1,0 +1,84 @@
+import { execFileSync } from 'node:child_process';
+import axe from 'axe-core';
+import { type Browser, chromium, type Page } from 'playwright-core';
+import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
+import { onPath } from '../../src/dev/temporal-binary';
+
+const NAMES = ['chromium', 'chromium-browser', 'google-chrome', 'google-chrome-stable', 'chrome'];
+/** Without these, Chromium calls home as it starts. */
+const FLAGS = [
+  '--disable-gpu',
+  '--disable-quic',
+  '--no-first-run',
+  '--disable-background-networking',
+  '--disable-component-update',
+  '--disable-sync',
+];
+const INSTALL_TIMEOUT_MS = 600_000;
+/** Only ends a test that has failed. */
+const WAIT_TIMEOUT_MS = 60_000;
+
+function findChromium() {
+  const find = () => NAMES.map(onPath).find(Boolean);
+  if (!find() && process.getuid?.() === 0 && onPath('apt-get')) {
+    const options = { env: { ...process.env, DEBIAN_FRONTEND: 'noninteractive' }, timeout: INSTALL_TIMEOUT_MS };
+    execFileSync('apt-get', ['update', '-qq'], options);
+    const waitForLock = ['-o', 'DPkg::Lock::Timeout=300'];
+    execFileSync('apt-get', ['install', '-y', '-qq', '--no-install-recommends', ...waitForLock, 'chromium'], options);
+  }
+  const path = find();
+  if (!path) throw new Error(`The portal's tests need Chromium or Chrome on PATH, as one of ${NAMES.join(', ')}.`);
+  return path;
+}
+
+/**
+ * One browser for a file. The function that it returns opens a tab for one test, which fails if the page
+ * throws, breaks its content security policy, or asks another origin for anything.
+ */
+export function useBrowser() {
+  let browser: Browser | undefined;
+  beforeAll(async () => {
+    browser = await chromium.launch({ executablePath: findChromium(), args: FLAGS });
+  }, INSTALL_TIMEOUT_MS);
+  afterAll(() => browser?.close());
+
+  return async (url: string) => {
+    const context = await (browser as Browser).newContext({ locale: 'en-US', timezoneId: 'UTC' });
+    context.setDefaultTimeout(WAIT_TIMEOUT_MS);
+    const faults: string[] = [];
+    const requested: string[] = [];
+    context.on('request', (request) => requested.push(request.url()));
+    context.on('weberror', (error) => faults.push(error.error().message));
+    await context.exposeFunction('reportFault', (fault: string) => faults.push(fault));
+    await context.addInitScript(
+      `addEventListener('securitypolicyviolation', (event) => reportFault('Violated ' + event.violatedDirective))`,
+    );
+    onTestFinished(async () => {
+      await context.close();
+      expect(faults).toEqual([]);
+      expect(requested.filter((each) => new URL(each).origin !== new URL(url).origin)).toEqual([]);
+    });
+    const page = await context.newPage();
+    await page.goto(url);
+    return { page, requested };
+  };
+}
+
+/** Whatever axe finds on the page as it is now, in light and in dark. */
+export async function accessibilityFaults(page: Page) {
+  if (!(await page.evaluate('"axe" in window'))) await page.evaluate(axe.source);
+  const faults: string[] = [];
+  // Only colours differ in the dark. Axe would fetch the stylesheets, which the security policy forbids.
+  const runs = {
+    light: { preload: false },
+    dark: { preload: false, runOnly: ['color-contrast', 'link-in-text-block'] },
+  };
+  for (const colorScheme of ['light', 'dark'] as const) {
+    await page.emulateMedia({ colorScheme });
+    const violations: axe.Result[] = await page.evaluate(
+      `axe.run(${JSON.stringify(runs[colorScheme])}).then((results) => results.violations)`,
+    );
+    faults.push(...violations.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${colorScheme}: ${id}: ${html}`)));
+  }
+  return faults;
+}
