@@ -103,7 +103,7 @@ describe('deliveries', () => {
     await failedWebhook();
     const page = await openAsOperator();
     await link(page, 'Permanently failed').click();
-    await page.waitForURL(/status=/);
+    await page.locator('[aria-current=true]', { hasText: 'Permanently failed' }).waitFor();
     await page.getByRole('searchbox').fill('invoice 1042');
     await page.keyboard.press('Enter');
     await page.waitForURL(/search=/);
@@ -144,8 +144,10 @@ describe('deliveries', () => {
     await hasRows(page, 4);
     await button(page, 'Filters').click();
     await page.getByLabel('Event type').fill('refund.made');
+    await page.getByLabel('Kind').selectOption('Webhooks');
     await button(page, 'Apply').click();
     await hasRows(page, 3);
+    expect(await page.getByLabel('Kind').inputValue()).toBe('webhook');
     await button(page, 'Retry all that match').click();
     await sees(dialog(page), 'match 3 failed webhooks');
     expect(await accessibilityFaults(page)).toEqual([]);
@@ -211,7 +213,8 @@ test('a merchant sees one account, and only the actions that its token allows', 
   expect(await actions()).toEqual(['Retry']);
   await go(page, '/');
   await button(rows(page), 'Retry').click();
-  await link(page, 'Follow it').click();
+  await sees(rows(page), 'round 2');
+  await link(page, 'Webhook').click();
   await hasStatus(page, 'Success');
   expect(await actions()).toEqual([]);
 
@@ -287,6 +290,7 @@ test('an endpoint is added, edited without losing what is hidden, rotated, teste
 
   await rows(page).getByRole('link').click();
   await button(page, 'Edit').click();
+  await field('Retry policy').getByText('opentiendas').waitFor({ state: 'attached' });
   await field('Event types').fill('invoice.paid, refund.made');
   await confirm(page, 'Save');
   await sees(page, 'invoice.paid, refund.made');

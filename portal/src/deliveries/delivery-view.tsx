@@ -10,7 +10,7 @@ import { Card, Facts, PageHeader } from '../ui/page';
 import { Time } from '../ui/time';
 import { Verbatim } from '../ui/verbatim';
 import { CancelButton, RetryButton } from './buttons';
-import { hasFailed } from './permissions';
+import { hasFailed } from './status';
 import { Timeline } from './timeline';
 import { doubtOf, REASONS, STATUS_BADGES, titleOf } from './wording';
 
@@ -86,7 +86,11 @@ function Details({ delivery }: Props): VNode {
   const facts = {
     'Order id': delivery.result?.orderId,
     Destination: url,
-    Endpoint: endpointId && <a href={endpointLink(endpointId)}>{endpointId}</a>,
+    Endpoint: endpointId && (
+      <a href={endpointLink(endpointId)}>
+        <code>{endpointId}</code>
+      </a>
+    ),
     Account: account && <a href={linkTo('/', { account })}>{account}</a>,
     Reference: reference && <a href={linkTo('/', { search: reference })}>{reference}</a>,
     Attempts: `${attemptCount} of ${maxAttempts}${round > 1 ? ` in round ${round}` : ''}`,

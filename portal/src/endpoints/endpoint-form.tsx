@@ -2,7 +2,6 @@ import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import type { Endpoint } from '../../../src/core/endpoint';
 import { createEndpoint, listPolicies, updateEndpoint } from '../api/endpoints';
-import { openDialog } from '../state/dialog';
 import { notice } from '../state/notice';
 import { useQuery } from '../state/use-query';
 import { Dialog } from '../ui/dialog';
@@ -11,8 +10,9 @@ import { CUSTOM_POLICY, changesOf, initialValues } from './form-values';
 import { SecretDialog } from './secret-dialogs';
 
 export function AddEndpointDialog(): VNode {
-  async function action(form: FormData): Promise<void> {
-    openDialog(<SecretDialog secret={(await createEndpoint(changesOf(form))).secret} />);
+  async function action(form: FormData): Promise<VNode> {
+    const { secret } = await createEndpoint(changesOf(form));
+    return <SecretDialog secret={secret} />;
   }
 
   return (
@@ -53,7 +53,7 @@ function Settings({ endpoint }: { endpoint?: Endpoint }): VNode {
       <Input label="Event types" hint="With commas between them. Leave it empty for all." {...field('eventTypes')} />
       <div class="field-pairs">
         <PolicySelect initial={initial.policy} />
-        <Input label="Most attempts" type="number" min={1} placeholder="As the policy says" {...field('maxAttempts')} />
+        <Input label="Most attempts" type="number" min={1} placeholder="By policy" {...field('maxAttempts')} />
         <Input
           label="Requests a second"
           type="number"

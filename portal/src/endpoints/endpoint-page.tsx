@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import type { Endpoint } from '../../../src/core/endpoint';
 import { readEndpoint } from '../api/endpoints';
-import { FAILED_STATUSES } from '../deliveries/permissions';
+import { FAILED_STATUSES } from '../deliveries/status';
 import { linkTo } from '../state/route';
 import { useQuery } from '../state/use-query';
 import { Badge } from '../ui/badge';

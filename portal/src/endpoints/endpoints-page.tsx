@@ -25,7 +25,11 @@ const COLUMNS: Column<ListedEndpoint>[] = [
     ),
   },
   { name: 'State', cell: (endpoint) => <Badge {...stateOf(endpoint)} /> },
-  { name: 'Event types', kind: 'wide', cell: ({ eventTypes }) => <Lines>{eventTypes?.join(', ') ?? 'All'}</Lines> },
+  {
+    name: 'Event types',
+    kind: 'wide',
+    cell: ({ eventTypes }) => <Lines>{eventTypes?.join(', ') ?? 'All events'}</Lines>,
+  },
   {
     name: 'Success, 24 h',
     cell: ({ health }) => (

@@ -1,7 +1,6 @@
 import type { VNode } from 'preact';
 import { DAY, HOUR } from '../../../src/core/time';
 import { rotateSecret } from '../api/endpoints';
-import { openDialog } from '../state/dialog';
 import { CopyButton } from '../ui/copy-button';
 import { Dialog } from '../ui/dialog';
 import { Select, textOf } from '../ui/field';
@@ -26,9 +25,9 @@ export function SecretDialog({ secret }: { secret: string }): VNode {
 }
 
 export function RotateSecretDialog({ endpointId }: { endpointId: string }): VNode {
-  async function action(form: FormData): Promise<void> {
+  async function action(form: FormData): Promise<VNode> {
     const { secret } = await rotateSecret(endpointId, Number(textOf(form, 'overlapMs')));
-    openDialog(<SecretDialog secret={secret} />);
+    return <SecretDialog secret={secret} />;
   }
 
   return (

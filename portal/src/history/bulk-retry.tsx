@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { countRetryable, startBulkRetry } from '../api/deliveries';
-import { FAILED_STATUSES } from '../deliveries/permissions';
+import { FAILED_STATUSES } from '../deliveries/status';
 import { linkToFiltered, navigate, type Params, useRoute } from '../state/route';
 import { useQuery } from '../state/use-query';
 import { Dialog, DialogButton } from '../ui/dialog';

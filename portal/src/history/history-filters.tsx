@@ -1,8 +1,7 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
-import { STATUSES } from '../../../src/core/delivery';
 import { MINUTE, toIso } from '../../../src/core/time';
-import { FAILED_STATUSES } from '../deliveries/permissions';
+import { FAILED_STATUSES } from '../deliveries/status';
 import { STATUS_BADGES } from '../deliveries/wording';
 import { linkTo, linkToFiltered, type Params, useRoute } from '../state/route';
 import { useIsOperator } from '../state/viewer';
@@ -12,7 +11,7 @@ import { FilterForm, Tabs } from '../ui/filters';
 const STATUS_TABS: [string, string][] = [
   ['', 'All'],
   [FAILED_STATUSES.join(), 'All failures'],
-  ...STATUSES.map((status): [string, string] => [status, STATUS_BADGES[status].label]),
+  ...Object.entries(STATUS_BADGES).map(([status, { label }]): [string, string] => [status, label]),
 ];
 
 const KINDS: [string, string][] = [
@@ -43,7 +42,7 @@ export function HistoryFilters(): VNode {
           type="search"
           name="search"
           aria-label="Search by id or reference"
-          placeholder="Search by id or reference"
+          placeholder="Id or reference"
           autocomplete="off"
           defaultValue={params.search ?? ''}
         />

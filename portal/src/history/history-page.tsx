@@ -15,10 +15,11 @@ export function HistoryPage(): VNode {
   const { search, status, kind, account, endpointId, eventType, since, until, job } = useRoute().params;
   const filter = { reference: search, status, kind, account, endpointId, eventType, since, until };
   const query = usePage(searchDeliveries, filter);
+  const isFoundById = query.data?.data.some(({ id }) => id === search);
   return (
     <>
       <PageHeader title="Delivery history" lead="Every webhook and order, newest first. The list refreshes by itself.">
-        <BulkRetryButton filter={filter} />
+        {!isFoundById && <BulkRetryButton filter={filter} />}
       </PageHeader>
       {job && <JobProgress id={job} />}
       <HistoryFilters />

@@ -3,18 +3,26 @@ import type { DeliveryState } from '../../../src/core/delivery';
 import { listDeliveries } from '../api/deliveries';
 import { CancelButton, RetryButton } from '../deliveries/buttons';
 import { COLUMNS } from '../deliveries/columns';
-import { FAILED_STATUSES } from '../deliveries/permissions';
+import { FAILED_STATUSES } from '../deliveries/status';
 import { doubtOf } from '../deliveries/wording';
-import { linkTo } from '../state/route';
+import { deliveryLink, linkTo } from '../state/route';
 import { usePage } from '../state/use-page';
 import { useIsOperator } from '../state/viewer';
 import { Badge } from '../ui/badge';
 import { Empty } from '../ui/loaded';
 import { PageHeader } from '../ui/page';
-import { type Column, PagedTable } from '../ui/table';
+import { type Column, Lines, PagedTable } from '../ui/table';
 
 const ORDER_COLUMNS: Column<DeliveryState>[] = [
-  { ...COLUMNS.event, name: 'Order' },
+  {
+    name: 'Order',
+    kind: 'wide',
+    cell: ({ id, reference }) => (
+      <Lines note={reference && id}>
+        <a href={deliveryLink(id)}>{reference ?? id}</a>
+      </Lines>
+    ),
+  },
   COLUMNS.status,
   {
     name: 'Was it placed?',

@@ -56,8 +56,8 @@ export function useQuery<T>(
       else timer = setTimeout(() => document.hidden || refresh(), waitMs);
     }
 
-    const unsubscribe = refreshRequests.subscribe(refresh);
-    refresh();
+    const unsubscribe = refreshRequests.subscribe(() => void refresh());
+    void refresh();
     return () => {
       unsubscribe();
       stop();

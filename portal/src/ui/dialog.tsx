@@ -1,4 +1,4 @@
-import { type ComponentChildren, createContext, type VNode } from 'preact';
+import { type ComponentChildren, createContext, isValidElement, type VNode } from 'preact';
 import { useContext, useId, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { dialogs, openDialog } from '../state/dialog';
 import { useStore } from '../state/store';
@@ -26,12 +26,12 @@ interface DialogProps {
   title: string;
   /** The words on the button that only closes. */
   dismiss?: string;
-  /** The dialog closes once `action` succeeds, and stays to show why it failed. */
+  /** The dialog closes once `action` succeeds, and stays to show why it failed. It may return the next dialog. */
   submit?: { label: string; isDangerous?: boolean; action: (form: FormData) => Promise<unknown> };
   children: ComponentChildren;
 }
 
-/** A modal form, to be given to `openDialog` or a `DialogButton`. */
+/** A modal form, to be given to a `DialogButton`. */
 export function Dialog({ title, dismiss = 'Cancel', submit, children }: DialogProps): VNode {
   const dialog = useRef<HTMLDialogElement>(null);
   const remove = useContext(RemoveContext);
@@ -45,7 +45,11 @@ export function Dialog({ title, dismiss = 'Cancel', submit, children }: DialogPr
   function onSubmit(event: SubmitEvent): void {
     event.preventDefault();
     const form = new FormData(event.target as HTMLFormElement);
-    if (submit) run(() => submit.action(form).then(close));
+    void run(async () => {
+      const next = await submit?.action(form);
+      close();
+      if (isValidElement(next)) openDialog(next);
+    });
   }
 
   return (

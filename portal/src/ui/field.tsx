@@ -37,13 +37,14 @@ interface SelectProps extends Described {
   options: [value: string, label: string][];
 }
 
+/** `defaultSelected`, which Preact's types lack, is what a form's reset goes back to. */
 export function Select({ name, initial, options, ...described }: SelectProps): VNode {
   return (
     <Field {...described}>
       {(ties) => (
         <select name={name} {...ties}>
           {options.map(([value, label]) => (
-            <option key={value} value={value} selected={value === initial}>
+            <option key={value} value={value} {...{ defaultSelected: value === initial }}>
               {label}
             </option>
           ))}

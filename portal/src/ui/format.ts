@@ -29,5 +29,5 @@ export function formatAge(ms: number): string {
 
 /** A URL as lists show it. Its query may hold a token, and is long. */
 export function shortUrl(url: string): string {
-  return url.replace(/^https:\/\//, '').replace(/[?#].*/, '');
+  return url.replace(/^https?:\/\//, '').replace(/[?#].*/, '');
 }
