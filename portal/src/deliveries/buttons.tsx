@@ -1,5 +1,5 @@
 import type { VNode } from 'preact';
-import type { DeliveryState } from '../../../src/core/delivery';
+import { type DeliveryState, isFinal } from '../../../src/core/delivery';
 import { cancelDelivery, retryDelivery } from '../api/deliveries';
 import { notice } from '../state/notice';
 import { deliveryLink } from '../state/route';
@@ -7,7 +7,6 @@ import { useIsOperator } from '../state/viewer';
 import { ActionButton } from '../ui/action-button';
 import { Dialog, DialogButton } from '../ui/dialog';
 import { mayCancel, mayRetry } from './permissions';
-import { isOpen } from './status';
 import { doubtOf, nounOf } from './wording';
 
 interface ButtonProps {
@@ -18,7 +17,7 @@ interface ButtonProps {
 /** Asks first wherever a retry could do harm. */
 export function RetryButton({ delivery, ...look }: ButtonProps): VNode | null {
   if (!mayRetry(delivery, useIsOperator())) return null;
-  const label = !isOpen(delivery) ? 'Send again' : delivery.status === 'pending' ? 'Send now' : 'Retry';
+  const label = isFinal(delivery) ? 'Send again' : delivery.status === 'pending' ? 'Send now' : 'Retry';
   const risk = riskOfRetry(delivery);
 
   async function action(): Promise<void> {

@@ -1,11 +1,11 @@
-import type { DeliveryState } from '../../../src/core/delivery';
+import { type DeliveryState, isSettled } from '../../../src/core/delivery';
 import { deliveryLink } from '../state/route';
 import { Badge } from '../ui/badge';
 import { NONE, shortUrl } from '../ui/format';
 import { type Column, Lines } from '../ui/table';
 import { Age, Countdown } from '../ui/time';
 import { RetryButton } from './buttons';
-import { hasFailed, isWaiting } from './status';
+import { hasFailed } from './status';
 import { STATUS_BADGES, titleOf, troubleOf } from './wording';
 
 export const COLUMNS = {
@@ -45,7 +45,7 @@ export const COLUMNS = {
   nextAttempt: {
     name: 'Next attempt',
     cell: (delivery) => {
-      if (!isWaiting(delivery)) return <span class="note">{NONE}</span>;
+      if (isSettled(delivery)) return <span class="note">{NONE}</span>;
       return delivery.nextAttemptAt ? <Countdown to={delivery.nextAttemptAt} /> : 'due now';
     },
   },

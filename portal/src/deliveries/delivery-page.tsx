@@ -1,19 +1,18 @@
 import type { VNode } from 'preact';
-import type { DeliveryState } from '../../../src/core/delivery';
+import { type DeliveryState, isSettled } from '../../../src/core/delivery';
 import { msUntil, SECOND } from '../../../src/core/time';
 import { readDelivery } from '../api/deliveries';
 import { useQuery } from '../state/use-query';
 import { Loaded } from '../ui/loaded';
 import { NotFound } from '../ui/page';
 import { DeliveryView } from './delivery-view';
-import { isWaiting } from './status';
 
 const BUSY_REFRESH_MS = SECOND;
 const IDLE_REFRESH_MS = 10 * SECOND;
 
 /** A record carries its payload, so it is read often only while an attempt is due. */
 function refreshMs(delivery: DeliveryState): number {
-  if (!isWaiting(delivery)) return IDLE_REFRESH_MS;
+  if (isSettled(delivery)) return IDLE_REFRESH_MS;
   return Math.min(IDLE_REFRESH_MS, Math.max(BUSY_REFRESH_MS, msUntil(delivery.nextAttemptAt, Date.now())));
 }
 

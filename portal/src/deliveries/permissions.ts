@@ -1,13 +1,13 @@
-import type { DeliveryState } from '../../../src/core/delivery';
-import { hasFailed, isOpen } from './status';
+import { type DeliveryState, isFinal } from '../../../src/core/delivery';
+import { hasFailed } from './status';
 
 export function mayRetry(delivery: DeliveryState, isOperator: boolean): boolean {
   const isWebhook = delivery.kind === 'webhook';
   // An expired delivery would only expire again.
   if (delivery.reason === 'expired') return false;
-  return isOperator ? isWebhook || isOpen(delivery) : isWebhook && hasFailed(delivery);
+  return isOperator ? isWebhook || !isFinal(delivery) : isWebhook && hasFailed(delivery);
 }
 
 export function mayCancel(delivery: DeliveryState, isOperator: boolean): boolean {
-  return isOperator && isOpen(delivery);
+  return isOperator && !isFinal(delivery);
 }
