@@ -1,6 +1,6 @@
 // Compiles the source, bundles the workflows and builds the portal, all into dist/.
 import { execFileSync } from 'node:child_process';
-import { chmodSync, existsSync, rmSync, writeFileSync } from 'node:fs';
+import { chmodSync, rmSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 
@@ -33,4 +33,4 @@ const { BUNDLE_OPTIONS, BUNDLE_PATH } = require('../dist/src/worker/bundle.js');
 const { code } = await bundleWorkflowCode({ ...BUNDLE_OPTIONS, logger: new DefaultLogger('WARN') });
 writeFileSync(BUNDLE_PATH, withoutLocalPaths(code));
 
-if (existsSync(join(root, 'portal'))) runBin('vite', 'vite', 'build', 'portal', '--logLevel', 'warn');
+runBin('vite', 'vite', 'build', 'portal', '--logLevel', 'warn');

@@ -73,11 +73,11 @@ describe.concurrent('schedules', () => {
       const timers = timersIn(await stack.history(id));
       const gaps = gapsBetween(receiver.requests);
       for (const [index, wait] of waits.entries()) {
-        const timer = timers.find(({ summary }) => summary === `wait before attempt ${index + 2}`);
+        const timer = timers.find(({ summary }) => summary.startsWith(`wait before attempt ${index + 2},`));
         expect(Math.abs(timer.ms - wait)).toBeLessThanOrEqual(wait * BUILT_IN_POLICIES[name].jitter + 0.5);
         expect(gaps[index]).toBeGreaterThanOrEqual(timer.ms - 2);
       }
-      expect(timers.at(-1).summary).toBe('open for a retry signal');
+      expect(timers.at(-1).summary).toBe('permanently failed: open for a retry signal');
     },
   );
 
@@ -90,7 +90,9 @@ describe.concurrent('schedules', () => {
     const receiver = await startReceiver(() => 500);
     const id = await stack.send({ url: receiver.url, policy });
     const { ms, summary } = await firstTimer(id);
-    expect(summary).toBe(`wait before attempt ${attempt}`);
+    expect(summary).toBe(
+      attempt === 1 ? 'wait before attempt 1' : 'wait before attempt 2, after `The receiver answered 500.`',
+    );
     expect(ms).toBeGreaterThanOrEqual(least);
     expect(ms).toBeLessThanOrEqual(most);
     await stack.client.cancel(id);

@@ -9,12 +9,12 @@ import {
   workflowInfo,
 } from '@temporalio/workflow';
 import type { Admission, AttemptResult, DeliveryInput, Lane, NotSent } from '../src/core/attempt-protocol';
-import { type DeliveryState, isFinal, isSettled, type Kind } from '../src/core/delivery';
+import { type DeliveryState, hasExpired, isFinal, isSettled, type Kind } from '../src/core/delivery';
 import { PERMANENTLY_FAILED } from '../src/core/temporal-names';
 import { DAY, SECOND } from '../src/core/time';
 import { afterCommands, initialState } from '../src/core/transitions';
 import type { Send } from './attempts';
-import { Display } from './display';
+import { Display, describeWait } from './display';
 import { Inbox } from './inbox';
 import { locally, step } from './steps';
 
@@ -60,14 +60,15 @@ export class DeliveryRun {
   private async deliver(): Promise<DeliveryState> {
     await this.admit();
     for (;;) {
-      await this.obeyInbox();
-      if (isSettled(this.state)) await this.announce();
+      // Each promise costs the SDK a stack trace, so steps with nothing to do are not called.
+      if (this.hasMail() || hasExpired(this.state, Date.now())) await this.obeyInbox();
+      if (this.hasNews()) await this.announce();
       if (this.hasMail()) continue;
       if (isFinal(this.state)) break;
       if (workflowInfo().continueAsNewSuggested && !this.held?.voidMark) await continueAsNew({ resume: true });
 
       if (isSettled(this.state)) await this.holdForRetry();
-      else if (Date.now() < this.dueAt) await this.wait(this.dueAt, this.describeWait());
+      else if (Date.now() < this.dueAt) await this.wait(this.dueAt, describeWait(this.state, this.held));
       else await this.takeResult(await this.attempt());
     }
     this.display.show(this.state);
@@ -173,16 +174,22 @@ export class DeliveryRun {
   /** Tells the operator and the caller's workflow, once for each time that the delivery settles. */
   private async announce(): Promise<void> {
     const { state } = this;
-    if (state.revision === this.announcedRevision) return;
     this.announcedRevision = state.revision;
-    if (this.kind === 'submission' || state.status === 'permanently_failed' || this.endpointRecovered) {
-      await step('announce', 'raise alerts', state);
-    }
+    if (this.concernsOperator()) await step('announce', 'raise alerts', state);
     const { notify } = this.admission;
     if (!notify) return;
     await getExternalWorkflowHandle(notify.workflowId)
       .signal(notify.signal, state)
       .catch(() => log.warn('The workflow to notify is not open', { notify: notify.workflowId }));
+  }
+
+  private hasNews(): boolean {
+    const isNew = isSettled(this.state) && this.state.revision !== this.announcedRevision;
+    return isNew && (this.concernsOperator() || this.admission.notify !== undefined);
+  }
+
+  private concernsOperator(): boolean {
+    return this.kind === 'submission' || this.state.status === 'permanently_failed' || this.endpointRecovered;
   }
 
   /** Stays open, so that a signal from the Temporal UI can re-drive it. */
@@ -193,7 +200,7 @@ export class DeliveryRun {
     if (Date.now() < closeAt) {
       // Those who wait for the result watch the history for this.
       upsertMemo({ lastFailure: `Round ${state.round}: ${message}` });
-      return this.wait(closeAt, 'open for a retry signal');
+      return this.wait(closeAt, 'permanently failed: open for a retry signal');
     }
     this.display.show(state);
     throw ApplicationFailure.create({
@@ -213,16 +220,6 @@ export class DeliveryRun {
   private async until(isOver: () => boolean, time: number, summary: string): Promise<void> {
     if (time === NEVER) return condition(isOver);
     await condition(isOver, Math.min(Math.max(1, time - Date.now()), MAX_TIMER_MS), { summary });
-  }
-
-  private describeWait(): string {
-    const causes = {
-      busy: 'for the busy destination ',
-      rate_limit: 'for the rate limit ',
-      error: 'out a fault ',
-      missing: '',
-    };
-    return `wait ${this.held ? causes[this.held.cause] : ''}before attempt ${this.state.attemptCount + 1}`;
   }
 
   private expiry(): number {

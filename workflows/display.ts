@@ -1,4 +1,5 @@
 import { setCurrentDetails, upsertSearchAttributes, workflowInfo } from '@temporalio/workflow';
+import type { NotSent } from '../src/core/attempt-protocol';
 import type { DeliveryState } from '../src/core/delivery';
 import { codeSpan, summarize } from '../src/core/summary';
 import { SEARCH_ATTRIBUTES } from '../src/core/temporal-names';
@@ -23,6 +24,19 @@ export class Display {
   }
 }
 
+const WAITS: Record<NotSent['cause'], string> = {
+  busy: 'wait for the busy destination',
+  rate_limit: 'wait for the rate limit',
+  error: 'wait out a fault',
+  missing: 'wait',
+};
+
+/** A timer's name. The timeline shows a failed attempt as a completed activity, so the timer after it says why. */
+export function describeWait({ attemptCount, lastError }: DeliveryState, held: NotSent | undefined): string {
+  const name = `${held ? WAITS[held.cause] : 'wait'} before attempt ${attemptCount + 1}`;
+  return lastError && !held ? `${name}, after ${codeSpan(lastError, 80)}` : name;
+}
+
 function describe(state: DeliveryState, note: string | undefined): string {
   const { status, reason, round, attemptCount, maxAttempts, nextAttemptAt, lastError } = state;
   const canRetry = status !== 'success' && status !== 'cancelled';
@@ -31,6 +45,10 @@ function describe(state: DeliveryState, note: string | undefined): string {
     `**${status}**${reason ? ` (${reason})` : ''}: round ${round}, ${attemptCount} of ${maxAttempts} attempts made, policy \`${state.policy}\``,
     lastError && `Last error: ${codeSpan(lastError, 300)}`,
     state.mayHaveArrived && status !== 'success' && 'A request went unanswered, so it may have arrived.',
+    state.kind === 'submission' &&
+      canRetry &&
+      (state.mayHaveArrived || reason === 'malformed_response') &&
+      'Ask the receiver before you re-drive this order: unless it drops duplicates, it would be placed twice.',
     nextAttemptAt && `Next attempt due: ${nextAttemptAt}`,
     note && `Held up: ${codeSpan(note, 300)}`,
     canRetry &&

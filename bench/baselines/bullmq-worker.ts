@@ -7,4 +7,8 @@ const worker = new Worker<Webhook>('webhooks', async ({ data }) => log(data, awa
   concurrency: 64,
 });
 worker.once('ready', () => process.send?.('ready'));
+worker.on('error', (error) => {
+  console.error(error);
+  process.exit(1);
+});
 process.on('disconnect', () => process.exit());

@@ -29,7 +29,8 @@ export interface Contender {
 async function startWorker(script: string, argument: string): Promise<ChildProcess> {
   const execArgv = ['--import', pathToFileURL(require.resolve('tsx')).href];
   const child = fork(join(__dirname, script), [argument], { cwd: scratchDirectory(), execArgv });
-  await once(child, 'message');
+  const [ready] = await Promise.race([once(child, 'message'), once(child, 'exit')]);
+  if (ready !== 'ready') throw new Error(`${script} did not start.`);
   return child;
 }
 

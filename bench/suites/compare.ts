@@ -7,7 +7,7 @@ import { printTable, printTargets, target } from '../support/report';
 import { ONE_KB, startRig, startTimingReceiver, type TimingReceiver } from '../support/rig';
 
 const ROUNDS = 3;
-const DELIVERIES_PER_ROUND = 1000;
+const DELIVERIES_PER_ROUND = 600;
 const IDLE_SAMPLES = 200;
 
 /** Postrider beside the textbook, the limit and BullMQ. All run at once and take turns, so noise falls on each alike. */
@@ -27,7 +27,7 @@ export async function compare(): Promise<void> {
       { rates: [] as number[], arrivals: [] as number[], results: [] as number[] },
     ]),
   );
-  for (const contender of contenders) await contender.rate(DELIVERIES_PER_ROUND / 2);
+  for (const contender of contenders) await contender.rate(DELIVERIES_PER_ROUND);
   for (let round = 0; round < ROUNDS; round++) {
     for (const [contender, { rates }] of samples)
       rates.push(await setTimeout(1000).then(() => contender.rate(DELIVERIES_PER_ROUND)));

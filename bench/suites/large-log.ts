@@ -1,10 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import type { Client } from '@temporalio/client';
+import type { Browser } from 'playwright-core';
 import { DAY } from '../../src/core/time';
+import { launchChromium } from '../../test/support/chromium';
 import { createDatabase, startPostgres } from '../../test/support/postgres';
 import { serviceSettings, startService } from '../../test/support/processes';
-import { DELIVERIES, ENDPOINTS } from '../../test/support/rest';
+import { API_KEY, DELIVERIES, ENDPOINTS } from '../../test/support/rest';
 import { scratchDirectory } from '../../test/support/scratch';
 import { startTestTemporal } from '../../test/support/temporal';
 import { until } from '../../test/support/until';
@@ -27,12 +29,13 @@ export async function largeLog(): Promise<void> {
     SQLite: async () => join(scratchDirectory(), 'log.db'),
     PostgreSQL: () => createDatabase(postgres.url),
   };
+  const browser = await launchChromium();
   const worst = [];
   for (const [engine, newDatabase] of Object.entries(engines)) {
     const small = await serveLog(temporal.address, await newDatabase(), SMALL);
     const large = await serveLog(temporal.address, await newDatabase(), LARGE);
     const rows: [string, number, number, number][] = [];
-    for (const [name, turns, operation] of operations(client)) {
+    for (const [name, turns, operation] of [...operations(client), ...pages(browser)]) {
       const times = await repeated(
         turns + 1,
         async (turn) => [await operation(small, turn), await operation(large, turn)] as const,
@@ -48,7 +51,7 @@ export async function largeLog(): Promise<void> {
     await Promise.all([small.stop(), large.stop()]);
   }
   printTargets(...worst);
-  await client.connection.close();
+  await Promise.all([client.connection.close(), browser.close()]);
   await Promise.all([temporal.stop(), postgres.remove()]);
 }
 
@@ -112,4 +115,31 @@ async function prune(temporal: Client, { api, databaseUrl, taskQueue }: Server, 
   if ((await api('GET', `${DELIVERIES}/${idInLog(`old${turn}`, 1)}`)).status !== 404)
     throw new Error('Nothing was pruned.');
   return elapsedMs;
+}
+
+/** From opening each page of the portal in a new tab until it shows its data. */
+function pages(browser: Browser): [string, number, Operation][] {
+  const routes = {
+    history: ['/', '.list tbody tr'],
+    'a delivery': [`/deliveries/${idInLog('msg', 7)}`, 'text=order-7'],
+    orders: ['/orders', '.list tbody tr'],
+    endpoints: ['/endpoints', '.list tbody tr'],
+    'an endpoint': ['/endpoints/ep3', 'text=shop3'],
+  } as const;
+  return Object.entries(routes).map(([name, [route, selector]]) => [
+    `portal: ${name}`,
+    5,
+    async ({ url }) => {
+      const page = await browser.newPage();
+      await page.goto(`${url}/#token=${API_KEY}`);
+      await page.locator('.list').waitFor();
+      await page.goto('about:blank');
+      const elapsedMs = await timed(async () => {
+        await page.goto(`${url}/#${route}`);
+        await page.locator(selector).first().waitFor();
+      });
+      await page.close();
+      return elapsedMs;
+    },
+  ]);
 }

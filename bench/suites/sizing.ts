@@ -7,7 +7,7 @@ import { childRunning, cpuMs, inParallel } from '../support/measure';
 import { printTable } from '../support/report';
 import { completionRate, ONE_KB, startRig, startTimingReceiver } from '../support/rig';
 
-const COUNT = 2000;
+const COUNT = 1000;
 
 /** What one delivery costs: the figures that the sizing guide is calculated from. */
 export async function sizing(): Promise<void> {

@@ -1,6 +1,6 @@
 import { setTimeout } from 'node:timers/promises';
 import { awaitSettled, kindOf } from '../client/run-state';
-import { callTemporal } from '../client/temporal-call';
+import { callTemporal, firstValueIn } from '../client/temporal-call';
 import { type DeliveryRecord, type DeliveryState, isFinal, isSettled, type Kind } from '../core/delivery';
 import { hasCode, notFound } from '../core/errors';
 import { deliveryId, ID_PATTERN } from '../core/ids';
@@ -86,15 +86,14 @@ export class DeliveryOperations {
     const kind = run?.status.name === 'RUNNING' ? kindOf(run) : undefined;
     if (!run || !kind) return undefined;
 
-    const { namespace, loadedDataConverter } = runs.temporal.options;
+    const { namespace } = runs.temporal.options;
     const firstPage = { namespace, execution: { workflowId: id, runId: run.runId }, maximumPageSize: 1 };
     const { history } = await callTemporal(runs.temporal, () =>
       runs.temporal.workflowService.getWorkflowExecutionHistory(firstPage),
     );
-    let payloads = history?.events?.[0]?.workflowExecutionStartedEventAttributes?.input?.payloads ?? [];
-    for (const codec of loadedDataConverter.payloadCodecs.toReversed()) payloads = await codec.decode(payloads);
+    const input = history?.events?.[0]?.workflowExecutionStartedEventAttributes?.input;
     try {
-      const request = parseSendRequest(payloads[0] && loadedDataConverter.payloadConverter.fromPayload(payloads[0]));
+      const request = parseSendRequest(await firstValueIn(runs.temporal, input?.payloads ?? []));
       const identity = { id, kind, createdAt: run.startTime.toISOString() };
       return plannedRecord(await planDelivery(this.services, identity, request), request);
     } catch (error) {

@@ -28,8 +28,11 @@ export async function createApi(options: ApiOptions): Promise<FastifyInstance> {
   requireCredentials(app, apiKey, admin.services.store);
   shedLoad(app, options.maxInFlight ?? DEFAULT_MAX_IN_FLIGHT);
   await describeRoutes(app);
-  for (const addRoutes of [sendingRoutes, deliveryRoutes, endpointRoutes, accountRoutes, policyRoutes])
-    addRoutes(app, options);
+  sendingRoutes(app, options);
+  deliveryRoutes(app, options);
+  endpointRoutes(app, options);
+  accountRoutes(app, options);
+  policyRoutes(app, options);
   probeRoutes(app, options);
   await app.register(portalRoutes);
   return app;

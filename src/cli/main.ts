@@ -6,7 +6,7 @@ import { createProgram } from './program';
 // `postrider deliveries list | head` is no fault.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => process.exit(error.code === 'EPIPE' ? 0 : 1));
 
-createProgram()
+void createProgram()
   .parseAsync()
   .catch((error) => {
     const code = error instanceof PostriderError ? error.code : 'internal_error';

@@ -1,4 +1,5 @@
 import { once, setMaxListeners } from 'node:events';
+import { setTimeout as pause } from 'node:timers/promises';
 import { type WorkflowExecutionDescription, WorkflowFailedError } from '@temporalio/client';
 import { type DeliveryState, isFinal, isSettled, KINDS, type Kind } from '../core/delivery';
 import { hasCode, notFound } from '../core/errors';
@@ -6,12 +7,15 @@ import { ID_PATTERN } from '../core/ids';
 import { PERMANENTLY_FAILED, STATUS_QUERY, WORKFLOW_TYPES } from '../core/temporal-names';
 import { SECOND } from '../core/time';
 import type { Runs } from './runs';
-import { applicationFailureOf, callTemporal, callWorker, reportedError } from './temporal-call';
+import { applicationFailureOf, callTemporal, callWorker, firstValueIn, reportedError } from './temporal-call';
 
 /** A first attempt holds its workflow task, and with it a query, for up to 8 s. */
 const QUERY_TIMEOUT_MS = 20 * SECOND;
 /** Temporal answers a long poll within 20 s. */
 const LONG_POLL_TIMEOUT_MS = 30 * SECOND;
+const QUICK_SUCCESS_MS = 100;
+/** `HISTORY_EVENT_FILTER_TYPE_CLOSE_EVENT` in Temporal's API. */
+const CLOSE_EVENT_ONLY = 2;
 const MAX_TIMER_MS = 2 ** 31 - 1;
 
 export function kindOf(run: WorkflowExecutionDescription): Kind | undefined {
@@ -76,23 +80,32 @@ export async function awaitSettled(
   }
 }
 
-/** A permanently failed run stays open, so its result never comes. It writes a memo, which shows in its history. */
+/**
+ * A permanently failed run stays open, so its result never comes; it writes a memo, which shows in its history. Every
+ * event there costs a call, so a quick success, the usual case, gets a moment in which only the close is watched.
+ */
 async function followHistory(runs: Runs, id: string, signal: AbortSignal): Promise<DeliveryState | undefined> {
   const { temporal } = runs;
   const request = { namespace: temporal.options.namespace, execution: { workflowId: id }, waitNewEvent: true };
+  async function poll(which: { nextPageToken?: Uint8Array; historyEventFilterType?: number }) {
+    const call = () => temporal.workflowService.getWorkflowExecutionHistory({ ...request, ...which });
+    const { history, nextPageToken } = await callTemporal(temporal, call, LONG_POLL_TIMEOUT_MS);
+    const payloads = history?.events?.at(-1)?.workflowExecutionCompletedEventAttributes?.result?.payloads;
+    return {
+      result: payloads ? ((await firstValueIn(temporal, payloads)) as DeliveryState) : undefined,
+      hasMemo: history?.events?.some((event) => event.workflowPropertiesModifiedEventAttributes),
+      nextPageToken: nextPageToken?.length ? nextPageToken : undefined,
+    };
+  }
+
+  const quick = await Promise.race([poll({ historyEventFilterType: CLOSE_EVENT_ONLY }), pause(QUICK_SUCCESS_MS)]);
+  if (quick?.result) return quick.result;
   let nextPageToken: Uint8Array | undefined;
   while (!signal.aborted) {
-    const poll = () => temporal.workflowService.getWorkflowExecutionHistory({ ...request, nextPageToken });
-    const page = await callTemporal(temporal, poll, LONG_POLL_TIMEOUT_MS);
-    const events = page.history?.events ?? [];
-    if (events.at(-1)?.workflowExecutionCompletedEventAttributes) {
-      return callTemporal(temporal, () => temporal.workflow.getHandle(id).result());
-    }
-    nextPageToken = page.nextPageToken?.length ? page.nextPageToken : undefined;
-    if (!nextPageToken || events.some((event) => event.workflowPropertiesModifiedEventAttributes)) {
-      const state = await stateIfKnown(runs, id);
-      if (state && isSettled(state)) return state;
-    }
+    const page = await poll({ nextPageToken });
+    nextPageToken = page.nextPageToken;
+    const state = page.result ?? (page.hasMemo || !nextPageToken ? await stateIfKnown(runs, id) : undefined);
+    if (state && isSettled(state)) return state;
   }
   return undefined;
 }

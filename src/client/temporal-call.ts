@@ -1,5 +1,5 @@
 import { type Client, isGrpcServiceError, ServiceError } from '@temporalio/client';
-import { ApplicationFailure } from '@temporalio/common';
+import { ApplicationFailure, type Payload } from '@temporalio/common';
 import { isErrorCode, messageOf, PostriderError } from '../core/errors';
 import { SECOND } from '../core/time';
 
@@ -63,4 +63,12 @@ export async function unless<T>(
     if (error instanceof expected) return undefined;
     throw error;
   }
+}
+
+/** Decodes a run's input or result as it stands in a history. */
+export async function firstValueIn(temporal: Client, encoded: Payload[]): Promise<unknown> {
+  const { payloadCodecs, payloadConverter } = temporal.options.loadedDataConverter;
+  let payloads = encoded;
+  for (const codec of payloadCodecs.toReversed()) payloads = await codec.decode(payloads);
+  return payloads[0] && payloadConverter.fromPayload(payloads[0]);
 }

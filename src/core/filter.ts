@@ -5,12 +5,12 @@ import { idSchema, labelSchema, timeSchema, wholeNumber, wholeNumberText } from 
 /** One status, several with commas, or an array. */
 const statusesSchema = z.preprocess(
   (value) => (typeof value === 'string' ? value.split(',') : value),
-  z.array(z.enum(STATUSES, { error: `must be one of ${STATUSES.join(', ')}` })).min(1, 'must name a status'),
+  z.array(z.enum(STATUSES)).min(1, 'must name a status'),
 );
 
 export const deliveryFilterSchema = z.strictObject({
   status: statusesSchema.optional(),
-  kind: z.enum(KINDS, { error: 'must be webhook or submission' }).optional(),
+  kind: z.enum(KINDS).optional(),
   account: labelSchema.optional(),
   endpointId: idSchema.optional(),
   eventType: labelSchema.optional(),

@@ -4,6 +4,7 @@ import { PostriderError, quote } from './errors';
 type Issue = z.core.$ZodIssue;
 
 const MAX_PROBLEMS_SHOWN = 3;
+const UNITS: Record<string, string> = { string: ' characters', array: ' items' };
 
 /** Parses outside input. Every interface calls this, so that a mistake reads the same everywhere. */
 export function validate<T extends z.ZodType>(schema: T, input: unknown): z.output<T> {
@@ -18,6 +19,9 @@ function plainMessage(issue: z.core.$ZodRawIssue): string | undefined {
     const known = Object.keys((issue.inst as z.ZodObject | undefined)?.shape ?? {});
     return known.length > 0 ? `unknown field; the known ones are ${known.join(', ')}` : 'unknown field; remove it';
   }
+  if (issue.code === 'too_big') return `must be at most ${issue.maximum}${UNITS[issue.origin] ?? ''}`;
+  if (issue.code === 'too_small') return `must be at least ${issue.minimum}${UNITS[issue.origin] ?? ''}`;
+  if (issue.code === 'invalid_value') return `must be one of ${issue.values.join(', ')}`;
   if (issue.code !== 'invalid_type') return undefined;
   if (issue.input === undefined) return 'required';
   return `must be ${issue.expected === 'int' ? 'a whole number' : `of type ${issue.expected.replace('record', 'object')}`}`;

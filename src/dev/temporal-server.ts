@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { closeSync, openSync } from 'node:fs';
+import { availableParallelism } from 'node:os';
 import { setTimeout } from 'node:timers/promises';
 import { PostriderError } from '../core/errors';
 import { SEARCH_ATTRIBUTES } from '../core/temporal-names';
@@ -8,18 +9,26 @@ import { MINUTE, SECOND } from '../core/time';
 import { LOOPBACK } from './ports';
 
 /** Every commit is still synced to disk; the write-ahead log only needs fewer syncs for it. */
-const PRAGMAS = ['journal_mode=WAL', 'synchronous=FULL'];
+const PRAGMAS = [
+  'journal_mode=WAL',
+  'synchronous=FULL',
+  'cache_size=-131072',
+  'temp_store=MEMORY',
+  'wal_autocheckpoint=10000',
+];
 
 const DYNAMIC_CONFIG = {
   // By default the server looks for new tasks 20 times a second, which is most of an idle delivery's time.
-  'history.transferProcessorMaxPollRPS': 1000,
-  'history.timerProcessorMaxPollRPS': 1000,
+  'history.transferProcessorMaxPollRPS': 200,
   // By default no timer fires in under a second.
   'history.timerProcessorMaxTimeShift': '"50ms"',
   // One process needs one partition, and forwarding between four only adds hops.
   'matching.numTaskqueueReadPartitions': 1,
   'matching.numTaskqueueWritePartitions': 1,
 };
+
+/** Half the cores, since the worker needs the rest, and Go's idle threads spin on any that they are given. */
+const GO_RUNTIME = { GOGC: '400', GOMAXPROCS: String(Math.ceil(availableParallelism() / 2)) };
 
 /** Kills Temporal when its standard input ends, which it does even if our process is killed outright. */
 const WATCHDOG = "process.stdin.on('close', () => process.kill(Number(process.argv[1]), 'SIGKILL')).resume()";
@@ -58,7 +67,7 @@ export function startTemporal({ binary, port, uiPort, databaseFile, logFile }: T
   const server = spawn(binary, flags, {
     ...detached,
     stdio: ['ignore', 'pipe', log],
-    env: { GOGC: '400', ...process.env },
+    env: { ...GO_RUNTIME, ...process.env },
   });
   closeSync(log);
   const watchdog = spawn(process.execPath, ['-e', WATCHDOG, String(server.pid)], {

@@ -15,8 +15,19 @@ export interface HistoryFilter extends DeliveryFilter {
   dueBefore?: number;
 }
 
-/** The filters that have an index, the narrowest first. */
-const INDEXED = ['reference', 'endpointId', 'account', 'eventType'] as const;
+const EQUALITIES = ['reference', 'endpointId', 'account', 'eventType', 'kind'] as const;
+
+/** The columns that each index begins with, the narrowest first. */
+const INDEXES: (typeof EQUALITIES)[number][][] = [
+  ['reference'],
+  ['endpointId', 'eventType'],
+  ['endpointId'],
+  ['account', 'eventType'],
+  ['account', 'kind'],
+  ['account'],
+  ['eventType'],
+  ['kind'],
+];
 
 /** The reads of the delivery log. */
 export class DeliveryHistory {
@@ -108,18 +119,16 @@ export class DeliveryHistory {
   }
 
   private matches(row: Expressions<'deliveries'>, filter: HistoryFilter): Expression<SqlBool> {
-    const { kind, since, until, updatedBefore, dueBefore } = filter;
-    const equalities = INDEXED.flatMap((column) => {
+    const { since, until, updatedBefore, dueBefore } = filter;
+    const best = INDEXES.find((columns) => columns.every((column) => filter[column] !== undefined));
+    const conditions = EQUALITIES.flatMap((column) => {
       const value = filter[column];
-      return value === undefined ? [] : [{ column: row.ref(column), value }];
+      if (value === undefined) return [];
+      // SQLite has no statistics to choose an index by. A unary plus keeps it from using a column.
+      const prefix = sql.raw(this.database.engine === 'sqlite' && !best?.includes(column) ? '+' : '');
+      // The kind is a literal, or the partial indexes of submissions would not apply.
+      return sql<SqlBool>`${prefix}${row.ref(column)} = ${column === 'kind' ? sql.lit(value) : value}`;
     });
-    // SQLite has no statistics to choose an index by. A unary plus keeps it from all but the narrowest.
-    const hidden = sql.raw(this.database.engine === 'sqlite' ? '+' : '');
-    const conditions = equalities.map(
-      ({ column, value }, index) => sql<SqlBool>`${index > 0 ? hidden : sql``}${column} = ${value}`,
-    );
-    // A literal, or the partial index of submissions would not apply.
-    if (kind) conditions.push(sql`${equalities.length > 0 ? hidden : sql``}kind = ${sql.lit(kind)}`);
     if (since) conditions.push(sql`created_at >= ${Date.parse(since)}`);
     if (until) conditions.push(sql`created_at < ${Date.parse(until)}`);
     if (updatedBefore) conditions.push(sql`created_at < ${updatedBefore} and updated_at < ${updatedBefore}`);

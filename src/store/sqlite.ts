@@ -16,6 +16,8 @@ export function openSqlite(file: string): Database {
   const connection = new Sqlite(file);
   connection.pragma('journal_mode = WAL');
   connection.pragma('synchronous = FULL');
+  // A checkpoint holds up the commit that sets it off. By default that is one delivery in 30.
+  connection.pragma('wal_autocheckpoint = 20000');
   connection.pragma('foreign_keys = ON');
   const statements = new LRUCache<string, Sqlite.Statement>({
     max: 200,

@@ -1,35 +1,10 @@
-import { execFileSync } from 'node:child_process';
 import axe from 'axe-core';
-import { type Browser, chromium, type Page } from 'playwright-core';
+import type { Browser, Page } from 'playwright-core';
 import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
-import { onPath } from '../../src/dev/temporal-binary';
+import { INSTALL_TIMEOUT_MS, launchChromium } from './chromium';
 
-const NAMES = ['chromium', 'chromium-browser', 'google-chrome', 'google-chrome-stable', 'chrome'];
-/** Without these, Chromium calls home as it starts. */
-const FLAGS = [
-  '--disable-gpu',
-  '--disable-quic',
-  '--no-first-run',
-  '--disable-background-networking',
-  '--disable-component-update',
-  '--disable-sync',
-];
-const INSTALL_TIMEOUT_MS = 600_000;
 /** Only ends a test that has failed. */
 const WAIT_TIMEOUT_MS = 60_000;
-
-function findChromium() {
-  const find = () => NAMES.map(onPath).find(Boolean);
-  if (!find() && process.getuid?.() === 0 && onPath('apt-get')) {
-    const options = { env: { ...process.env, DEBIAN_FRONTEND: 'noninteractive' }, timeout: INSTALL_TIMEOUT_MS };
-    execFileSync('apt-get', ['update', '-qq'], options);
-    const waitForLock = ['-o', 'DPkg::Lock::Timeout=300'];
-    execFileSync('apt-get', ['install', '-y', '-qq', '--no-install-recommends', ...waitForLock, 'chromium'], options);
-  }
-  const path = find();
-  if (!path) throw new Error(`The portal's tests need Chromium or Chrome on PATH, as one of ${NAMES.join(', ')}.`);
-  return path;
-}
 
 /**
  * One browser for a file. The function that it returns opens a tab for one test, which fails if the page
@@ -38,7 +13,7 @@ function findChromium() {
 export function useBrowser() {
   let browser: Browser | undefined;
   beforeAll(async () => {
-    browser = await chromium.launch({ executablePath: findChromium(), args: FLAGS });
+    browser = await launchChromium();
   }, INSTALL_TIMEOUT_MS);
   afterAll(() => browser?.close());
 

@@ -62,11 +62,19 @@ export function initial(bytes: string): string[] {
     )`,
     // Each index holds the status before the time. A list of several statuses merges one range for each.
     'create index deliveries_by_status on deliveries (status, created_at, id)',
-    "create index deliveries_submissions on deliveries (kind, status, created_at, id) where kind = 'submission'",
-    'create index deliveries_by_event on deliveries (event_type, status, created_at, id) where event_type is not null',
-    'create index deliveries_by_account on deliveries (account, status, created_at, id) where account is not null',
-    'create index deliveries_by_endpoint on deliveries (endpoint_id, status, created_at, id) where endpoint_id is not null',
-    'create index deliveries_by_reference on deliveries (reference, status, created_at, id) where reference is not null',
+    ...[
+      ['reference', 'reference', 'reference is not null'],
+      ['event', 'event_type', 'event_type is not null'],
+      ['account', 'account', 'account is not null'],
+      ['account_event', 'account, event_type', 'account is not null and event_type is not null'],
+      ['endpoint', 'endpoint_id', 'endpoint_id is not null'],
+      ['endpoint_event', 'endpoint_id, event_type', 'endpoint_id is not null and event_type is not null'],
+      ['submission', 'kind', "kind = 'submission'"],
+      ['account_submission', 'account, kind', "kind = 'submission'"],
+    ].map(
+      ([name, columns, rows]) =>
+        `create index deliveries_by_${name} on deliveries (${columns}, status, created_at, id) where ${rows}`,
+    ),
 
     `create table requests (
       delivery_id text primary key references deliveries (id) on delete cascade,
