@@ -1,18 +1,16 @@
-import { setTimeout } from 'node:timers/promises';
 import { Context } from '@temporalio/activity';
 import { callTemporal } from '../src/client/temporal-call';
-import type { Advanced, AttemptInput, AttemptResult, NotSent } from '../src/core/attempt-protocol';
+import type { Advanced, AttemptInput, AttemptResult } from '../src/core/attempt-protocol';
 import { type DeliveryState, hasExpired, isSettled, type Reason } from '../src/core/delivery';
 import { messageOf } from '../src/core/errors';
 import { msUntil, SECOND } from '../src/core/time';
 import { afterRefusal } from '../src/core/transitions';
-import type { Turn } from '../src/http/destination-limits';
-import type { StoredDelivery } from '../src/store/delivery-log';
 import type { AttemptSignals } from './attempt-supervisor';
 import type { ActivityDeps } from './deps';
 import { loadDelivery } from './lost-attempt';
 import { notSent, post } from './post';
-import { findTarget, type Target } from './target';
+import { keepToRate } from './rate-limit';
+import { findTarget } from './target';
 
 /** When even the overflow queue has no room for a destination, its deliveries sleep for about this long. */
 const CROWDED_WAIT_MS = 10 * SECOND;
@@ -53,42 +51,21 @@ async function attemptWhenFree(
     return notSent('busy', { lane: turn.lane, waitMs });
   }
   try {
-    const held = await keepToRate(deps, input, target, signals.wait);
-    if (held) return held;
-    const hasWaited = turn.waited || target.rateLimit !== null;
     if (Date.now() - askedAt > SECOND && !(await isStillWanted(deps, signals))) return notSent('busy');
-    return await attemptNow(deps, stored, hasWaited ? await findTarget(deps, state) : target, turn, signals);
+    const current = turn.waited ? await findTarget(deps, state) : target;
+    if (typeof current === 'string') return await refuse(deps, state, current);
+    const body = await deps.store.log.body(state.id);
+    if (!body) return notSent('missing');
+    // Last, so that nothing comes between the reserved time and the request.
+    const awayMs = await keepToRate(deps.store, current, input.hasTicket ?? false, signals.wait);
+    if (awayMs !== undefined) return notSent('rate_limit', { waitMs: awayMs });
+    if (signals.wait.aborted) return notSent('busy');
+    // The workflow cancels it, once its own clock agrees.
+    if (hasExpired(state, Date.now())) return notSent('busy', { waitMs: SECOND });
+    return await post(deps, { ...stored, body }, current, turn, signals.request);
   } finally {
     turn.release();
   }
-}
-
-async function attemptNow(
-  deps: ActivityDeps,
-  stored: StoredDelivery,
-  target: Target | Reason,
-  turn: Turn,
-  signals: AttemptSignals,
-): Promise<AttemptResult> {
-  if (typeof target === 'string') return refuse(deps, stored.state, target);
-  if (signals.wait.aborted) return notSent('busy');
-  // The workflow cancels it, once its own clock agrees.
-  if (hasExpired(stored.state, Date.now())) return notSent('busy', { waitMs: SECOND });
-  return post(deps, stored, target, turn, signals.request);
-}
-
-/** Waits for the endpoint's next free time if that is near. If it is not, says when to come back. */
-async function keepToRate(
-  { store }: ActivityDeps,
-  input: AttemptInput,
-  { key, rateLimit }: Target,
-  signal: AbortSignal,
-): Promise<NotSent | undefined> {
-  if (rateLimit === null) return undefined;
-  const slot = await store.rateLimits.reserve(key, rateLimit, input.hasTicket ?? false);
-  if ('returnAt' in slot) return notSent('rate_limit', { waitMs: Math.max(1, Math.round(slot.returnAt - Date.now())) });
-  if (slot.sendAt > Date.now()) await setTimeout(slot.sendAt - Date.now(), undefined, { signal }).catch(() => {});
-  return undefined;
 }
 
 /** A cancellation reaches an activity only with its next heartbeat, which may be seconds away. So ask. */

@@ -4,6 +4,7 @@ import { awaitSettled, stateIfKnown } from '../src/client/run-state';
 import type { WatchedDestination } from '../src/core/alert-watch';
 import type { AdmitInput, AttemptInput } from '../src/core/attempt-protocol';
 import { type Attempt, type DeliveryState, isSettled, type Kind } from '../src/core/delivery';
+import { hasCode } from '../src/core/errors';
 import type { DeliveryFilter, PageQuery } from '../src/core/filter';
 import { resolvePolicy } from '../src/core/policy-catalog';
 import { type EventRequest, type PublishRequest, parseSendRequest, type SendRequest } from '../src/core/request';
@@ -23,10 +24,13 @@ export function createActivities(deps: ActivityDeps) {
   const { store, runs, catalog, supervisor } = deps;
   return {
     // A delivery's steps
-    admit: (input: AdmitInput) => refusingBadInput(() => admit(deps, input)),
+    admit: (input: AdmitInput) =>
+      refusingBadInput(() => admit(deps, input)).finally(() => runs.intake?.admitted(input.id)),
     attempt: (input: AttemptInput) => attempt(deps, input),
     submitOrder: (input: AttemptInput) => submitOrder(deps, input),
-    record: (state: DeliveryState, ended?: Attempt | null) => store.log.record(state, ended ?? undefined),
+    /** Returns null if the log no longer has the delivery. */
+    record: (state: DeliveryState, ended?: Attempt) =>
+      store.log.record(state, ended).catch((error) => (hasCode(error, 'not_found') ? null : Promise.reject(error))),
     recheck: (state: DeliveryState) => recheck(deps, state),
     endWait: async (id: string) => supervisor.endWait(id),
     announce: createAnnouncer(deps),

@@ -70,7 +70,8 @@ export type ChoreName = keyof typeof CHORES;
 export async function reconcile(deps: ActivityDeps, id: string): Promise<DeliveryState | null> {
   const { store, runs, logger } = deps;
   const seen = (await store.log.find(id))?.state;
-  if (!seen || isSettled(seen) || (await runs.isOpen(id))) return seen ?? null;
+  if (!seen || (await runs.isOpen(id))) return seen ?? null;
+  await store.log.unmarkRetried(id);
   // Read again: a run that closed just now has settled it.
   const stored = await loadDelivery(store, id);
   if (!stored || isSettled(stored.state)) return stored?.state ?? null;

@@ -19,15 +19,12 @@ export function notSent(cause: NotSent['cause'], details: Partial<NotSent> = {})
 /** Signs the delivery, posts it and writes the outcome to the log. Once the request has gone out, nothing throws. */
 export async function post(
   deps: ActivityDeps,
-  stored: StoredDelivery,
+  stored: StoredDelivery & { body: Buffer },
   target: Target,
   turn: Turn,
   signal: AbortSignal,
 ): Promise<AttemptResult> {
-  const { state, options } = stored;
-  const { log } = deps.store;
-  const body = await log.body(state.id);
-  if (!body) return notSent('missing');
+  const { state, options, body } = stored;
   const credentials = target.credentials();
   const login = credentials.basicAuth === null ? undefined : { Authorization: credentials.basicAuth };
   const message = {
@@ -42,7 +39,7 @@ export async function post(
   const isSubmission = state.kind === 'submission';
   if (isSubmission) {
     try {
-      if (!(await log.markSending(state, markedAt))) return notSent('busy');
+      if (!(await deps.store.log.markSending(state, markedAt))) return notSent('busy');
     } catch (error) {
       return notSent('error', { error: messageOf(error), voidMark: markedAt });
     }

@@ -94,4 +94,21 @@ describe.concurrent('maintenance', () => {
     expect((await shared.client.result(id)).status).toBe('success');
     expect(receiver.requests.map(({ body }) => body)).toEqual(['"kept"']);
   });
+
+  test('is not needed by a lost delivery that is cancelled either', async () => {
+    const id = await waiting(shared, { url: (await startReceiver(() => 500)).url });
+    await shared.store.retention.deleteDeliveries([id], Date.now() + 1000);
+    await shared.client.cancel(id);
+    expect((await shared.client.result(id)).status).toBe('cancelled');
+    expect((await shared.read(id)).status).toBe('cancelled');
+  });
+
+  test('takes back the new round of a retry whose workflow was terminated first', async () => {
+    const receiver = await startReceiver(() => 500);
+    const id = await shared.send({ url: receiver.url, maxAttempts: 1 });
+    await shared.store.log.markRetried(await shared.client.result(id));
+    await shared.temporal.workflow.getHandle(id).terminate();
+    await shared.client.status(id);
+    expect(await shared.read(id)).toMatchObject({ status: 'permanently_failed', round: 1 });
+  });
 });

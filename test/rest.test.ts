@@ -134,6 +134,8 @@ describe.concurrent('the API', () => {
       body: '{"a":1}',
       attempts: [],
     });
+    const order = await idle.client.submit({ url: 'http://127.0.0.1:1/', payload: {} }, { waitMs: 10 });
+    expect(order).toMatchObject({ id: (await idle.read(order.id)).id, status: 'pending', maxAttempts: 4 });
     expect(await idle.api('GET', '/readyz')).toMatchObject({ status: 503, body: { code: 'worker_unavailable' } });
     await idle.stop();
   });

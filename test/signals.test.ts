@@ -3,7 +3,7 @@ import { describe, expect, inject, test } from 'vitest';
 import { startProcess } from './support/processes';
 import { inTurn, ORDER, respond, startReceiver } from './support/receiver';
 import { DELIVERIES } from './support/rest';
-import { PATIENT, useStack } from './support/stack';
+import { PATIENT, startStack, useStack } from './support/stack';
 import { until } from './support/until';
 
 const stack = useStack();
@@ -189,6 +189,19 @@ describe.concurrent('retries', () => {
       });
     },
   );
+
+  test('a cancel that comes before any worker does prevents the first attempt', async () => {
+    const first = await startStack();
+    await first.stopWorker();
+    const receiver = await startReceiver();
+    const ids = [await first.send({ url: receiver.url }), await first.send({ url: receiver.url })];
+    await Promise.all([first.client.cancel(ids[0]), first.temporal.workflow.getHandle(ids[1]).cancel()]);
+    await first.stop();
+    const second = await startStack({ taskQueue: first.taskQueue, databaseUrl: first.databaseUrl });
+    for (const id of ids) expect((await second.client.result(id)).status).toBe('cancelled');
+    expect(receiver.requests).toEqual([]);
+    await second.stop();
+  });
 
   test("Temporal's own cancellation acts as cancel", async () => {
     const { id } = await deliveryIn('submission', 'failed');

@@ -75,6 +75,7 @@ export class DeliveryRun {
     return this.state;
   }
 
+  /** Also writes the delivery back if the log has lost it, as after a restore from a backup. */
   private async admit(): Promise<void> {
     const { id, kind, startedAt, input } = this;
     this.admission = await step('admit', 'admit', { id, kind, startedAt, input });
@@ -96,7 +97,9 @@ export class DeliveryRun {
       const count = commands.length;
       const next = afterCommands(this.state, commands, Date.now());
       if (next !== this.state) {
-        this.state = await step('record', `record ${next.status}`, next);
+        const stored = await step('record', `record ${next.status}`, next);
+        if (stored) this.state = stored;
+        else await this.admit();
         const { revision, status, round } = this.state;
         // The log was ahead of us, so the signals have yet to be applied to what it holds.
         if (revision !== next.revision || status !== next.status || round !== next.round) continue;
@@ -150,11 +153,12 @@ export class DeliveryRun {
     this.dueAt = Date.now() + (result?.waitMs ?? 0);
     if (result?.type === 'advanced') {
       const { state, unrecorded, recovered = false } = result;
-      this.state = unrecorded ? await step('record', `record attempt ${unrecorded.number}`, state, unrecorded) : state;
+      this.state =
+        (unrecorded && (await step('record', `record attempt ${unrecorded.number}`, state, unrecorded))) ?? state;
       this.endpointRecovered = recovered;
       this.faults = 0;
     } else if (result?.cause === 'missing') {
-      await continueAsNew(this.input);
+      await this.admit();
     } else if (!result || result.cause === 'error') {
       await this.reload();
     }

@@ -33,7 +33,7 @@ export function lightClient(baseUrl: string) {
 /** A receiver that keeps only times, so that large bodies do not pile up in the benchmark. */
 export async function startTimingReceiver(behaviour: Behaviour = () => 200, tls?: Parameters<typeof startReceiver>[1]) {
   const arrivals = new Map<string, number[]>();
-  const events = new EventEmitter();
+  const events = new EventEmitter().setMaxListeners(0);
   let count = 0;
   const receiver = await startReceiver((received) => {
     receiver.requests.length = 0;

@@ -1,5 +1,6 @@
 import type { Client } from '@temporalio/client';
 import { pino } from 'pino';
+import type { Intake } from '../client/intake';
 import { Runs } from '../client/runs';
 import type { Logger } from '../core/logger';
 import { createCatalog } from '../core/policy-catalog';
@@ -40,10 +41,10 @@ export class Admin {
 
 /** For a process that runs no worker. One that does has `worker.admin`, which starts deliveries sooner. */
 export function createAdmin(options: AdminOptions): Admin {
-  return new Admin(createServices(options, false));
+  return new Admin(createServices(options));
 }
 
-export function createServices(options: AdminOptions, eager: boolean): Services {
+export function createServices(options: AdminOptions, intake?: Intake): Services {
   const { store, client, taskQueue = DEFAULT_TASK_QUEUE, policies, logger = pino() } = options;
-  return { store, runs: new Runs(client, taskQueue, eager), catalog: createCatalog(policies), logger };
+  return { store, runs: new Runs(client, taskQueue, intake), catalog: createCatalog(policies), logger };
 }

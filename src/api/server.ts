@@ -34,6 +34,7 @@ export async function createApi(options: ApiOptions): Promise<FastifyInstance> {
   accountRoutes(app, options);
   policyRoutes(app, options);
   probeRoutes(app, options);
+  // biome-ignore lint/nursery/noMisusedPromises: Fastify awaits a plugin that returns a promise.
   await app.register(portalRoutes);
   return app;
 }

@@ -1,8 +1,9 @@
 import { z } from 'zod';
 import { type DeliveryState, isFinal, isSettled, type Kind } from '../core/delivery';
+import { isOutage, PostriderError } from '../core/errors';
 import { wholeNumber } from '../core/fields';
 import { baseName, createCatalog, resolvePolicy } from '../core/policy-catalog';
-import type { Policy, PolicyChoice } from '../core/policy-schema';
+import type { Policy } from '../core/policy-schema';
 import {
   type Published,
   type PublishRequest,
@@ -10,10 +11,14 @@ import {
   parseSendRequest,
   type SendRequest,
 } from '../core/request';
-import { assertAccepts, retryOf } from '../core/transitions';
+import { SECOND, toIso } from '../core/time';
+import { assertAccepts, initialState, retryOf } from '../core/transitions';
 import { validate } from '../core/validate';
 import { awaitSettled, currentState, describeRun, kindOf, readState, stateIfKnown } from './run-state';
 import type { Runs } from './runs';
+
+/** A submission's attempts hold up no query, so one that takes longer than this has no worker. */
+const ORDER_QUERY_TIMEOUT_MS = 3 * SECOND;
 
 const waitOptionsSchema = z.strictObject({ waitMs: wholeNumber(0, Number.MAX_SAFE_INTEGER).optional() });
 export const retryOptionsSchema = z.strictObject({
@@ -44,13 +49,22 @@ export class PostriderClient {
 
   /** Resolves once Temporal has stored the webhook. */
   async send(request: SendRequest): Promise<{ id: string }> {
-    return { id: await this.start('webhook', request) };
+    return { id: (await this.start('webhook', request)).id };
   }
 
   /** Posts an order, and waits like `result`. */
   async submit(request: SendRequest, options: WaitOptions = {}): Promise<DeliveryState> {
     const deadline = deadlineOf(options);
-    return this.wait(await this.start('submission', request), deadline);
+    const accepted = await this.start('submission', request);
+    try {
+      return await this.wait(accepted.id, deadline, ORDER_QUERY_TIMEOUT_MS);
+    } catch (error) {
+      // Whatever fails from here on, the caller must get the id, or might post the order a second time.
+      if (!isOutage(error)) throw error;
+      if (options.waitMs !== undefined) return accepted;
+      const message = `The order is stored as ${accepted.id} and will be posted, but the wait for it broke off. Call result() with that id once Temporal answers.`;
+      throw new PostriderError(error.code, message, { cause: error });
+    }
   }
 
   /** Sends one webhook to each of the account's endpoints that takes the event type. */
@@ -91,23 +105,22 @@ export class PostriderClient {
     await this.onClose?.();
   }
 
-  private async start(kind: Kind, input: SendRequest): Promise<string> {
+  /** Returns the state that the delivery begins in. */
+  private async start(kind: Kind, input: SendRequest): Promise<DeliveryState> {
     const request = parseSendRequest(input);
-    if (request.policy !== undefined) await this.checkPolicy(kind, request.policy);
-    return this.runs.start(kind, request);
-  }
-
-  /** Policies beyond the built-in ones are named at the worker, so an unknown name is asked about once. */
-  private async checkPolicy(kind: Kind, choice: PolicyChoice): Promise<void> {
-    if (!this.policies.has(baseName(kind, choice))) {
+    // Policies beyond the built-in ones are named at the worker, so an unknown name is asked about.
+    if (!this.policies.has(baseName(kind, request.policy))) {
       const named = await this.runs.lookUp<Record<string, Policy>>('policyLookup', null);
       for (const [name, policy] of Object.entries(named)) this.policies.set(name, policy);
     }
-    resolvePolicy(this.policies, kind, choice);
+    const { name, policy } = resolvePolicy(this.policies, kind, request.policy);
+    const id = await this.runs.start(kind, request);
+    const { maxAttempts = policy.maxAttempts } = request;
+    return initialState({ id, kind, policy: name, maxAttempts, createdAt: toIso(Date.now()) }, request);
   }
 
-  private async wait(id: string, deadline: number): Promise<DeliveryState> {
-    return (await awaitSettled(this.runs, id, deadline)) ?? this.status(id);
+  private async wait(id: string, deadline: number, queryTimeoutMs?: number): Promise<DeliveryState> {
+    return (await awaitSettled(this.runs, id, deadline)) ?? currentState(this.runs, id, queryTimeoutMs);
   }
 
   /** An open run takes any signal, with no worker needed to ask first. */

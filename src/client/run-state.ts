@@ -28,14 +28,19 @@ export function describeRun(runs: Runs, id: string): Promise<WorkflowExecutionDe
 }
 
 /** A delivery's state: from its open run, from how that closed, or else from the log by way of a worker. */
-export async function readState(runs: Runs, id: string, run?: WorkflowExecutionDescription): Promise<DeliveryState> {
+export async function readState(
+  runs: Runs,
+  id: string,
+  run?: WorkflowExecutionDescription,
+  queryTimeoutMs = QUERY_TIMEOUT_MS,
+): Promise<DeliveryState> {
   if (run && !kindOf(run)) throw notFound('delivery', id);
   const { temporal } = runs;
   const handle = temporal.workflow.getHandle(id, run?.runId);
   let runFailure: unknown;
   try {
     if (run?.status.name === 'RUNNING') {
-      const state = await callWorker(temporal, () => handle.query<DeliveryState>(STATUS_QUERY), QUERY_TIMEOUT_MS);
+      const state = await callWorker(temporal, () => handle.query<DeliveryState>(STATUS_QUERY), queryTimeoutMs);
       if (!isFinal(state)) return state;
     }
     // A final state counts once the run has closed, so that a retry that follows it cannot be taken for an early one.
@@ -51,8 +56,8 @@ export async function readState(runs: Runs, id: string, run?: WorkflowExecutionD
   throw reportedError(runFailure) ?? notFound('delivery', id);
 }
 
-export async function currentState(runs: Runs, id: string): Promise<DeliveryState> {
-  return readState(runs, id, await describeRun(runs, id));
+export async function currentState(runs: Runs, id: string, queryTimeoutMs?: number): Promise<DeliveryState> {
+  return readState(runs, id, await describeRun(runs, id), queryTimeoutMs);
 }
 
 /** Waits until the delivery has settled. Returns undefined at `deadline`, or once `signal` has aborted. */

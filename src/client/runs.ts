@@ -6,13 +6,14 @@ import {
 } from '@temporalio/client';
 import type { DeliveryInput } from '../core/attempt-protocol';
 import type { DeliveryState, Kind } from '../core/delivery';
-import { hasCode, idempotencyConflict, PostriderError } from '../core/errors';
+import { idempotencyConflict, isOutage, PostriderError } from '../core/errors';
 import { deliveryId, eventId, randomId, sha256 } from '../core/ids';
 import type { DeliveryRequest, EventRequest, Published } from '../core/request';
 import { codeSpan, summarize } from '../core/summary';
 import { SIGNALS, WORKFLOW_TYPES } from '../core/temporal-names';
 import { MINUTE, SECOND } from '../core/time';
 import type { RetryCondition } from '../core/transitions';
+import type { Intake } from './intake';
 import { callTemporal, callWorker, unless } from './temporal-call';
 
 const LOOKUP_TIMEOUT_MS = 15 * SECOND;
@@ -25,12 +26,13 @@ export class Runs {
   constructor(
     readonly temporal: Client,
     readonly taskQueue: string,
-    /** Hand a new run's first task straight to the worker that shares this client's connection. */
-    private readonly eager = false,
+    /** With one, a new run's first task goes straight to the worker that shares this client's connection. */
+    readonly intake?: Intake,
   ) {}
 
   async start(kind: Kind, request: DeliveryRequest, id = deliveryId(kind, request)): Promise<string> {
-    await this.startOnce(WORKFLOW_TYPES[kind], id, request, request.body, summarize(kind, request));
+    const start = () => this.startOnce(WORKFLOW_TYPES[kind], id, request, request.body, summarize(kind, request));
+    await (this.intake?.pace(id, start) ?? start());
     return id;
   }
 
@@ -47,7 +49,7 @@ export class Runs {
     try {
       return await callWorker(this.temporal, () => handle.result(), FAN_OUT_TIMEOUT_MS);
     } catch (error) {
-      if (!hasCode(error, 'worker_unavailable') && !hasCode(error, 'temporal_unavailable')) throw error;
+      if (!isOutage(error)) throw error;
       const message = `The event is stored as ${handle.workflowId} and will be sent, but its deliveries could not be listed in time. Check that Temporal and a worker are running. Repeat the call only if it had an idempotencyKey.`;
       throw new PostriderError(error.code, message, { cause: error });
     }
@@ -83,7 +85,13 @@ export class Runs {
     options: { staticSummary?: string } = {},
   ): Promise<string> {
     const workflowId = randomId(idPrefix);
-    const start = { workflowId, taskQueue: this.taskQueue, args: [input], requestEagerStart: this.eager, ...options };
+    const start = {
+      workflowId,
+      taskQueue: this.taskQueue,
+      args: [input],
+      requestEagerStart: Boolean(this.intake),
+      ...options,
+    };
     await callTemporal(this.temporal, () => this.temporal.workflow.start(type, start));
     return workflowId;
   }
@@ -120,14 +128,14 @@ export class Runs {
     });
   }
 
-  /** A repeat with the same content starts nothing; one with other content is a conflict. */
+  /** A repeat with the same content starts nothing; one with other content is a conflict. Returns whether it was eager. */
   private async startOnce(
     type: string,
     id: string,
     request: DeliveryRequest,
     content: string,
     staticSummary: string,
-  ): Promise<void> {
+  ): Promise<boolean> {
     const contentSha256 = request.idempotencyKey === undefined ? undefined : sha256(content);
     const start = () =>
       this.temporal.workflow.start(type, {
@@ -138,10 +146,12 @@ export class Runs {
         memo: contentSha256 ? { contentSha256 } : undefined,
         workflowIdReusePolicy: 'REJECT_DUPLICATE',
         workflowIdConflictPolicy: 'FAIL',
-        requestEagerStart: this.eager,
+        requestEagerStart: Boolean(this.intake),
       });
-    if (await unless(WorkflowExecutionAlreadyStartedError, callTemporal(this.temporal, start))) return;
+    const started = await unless(WorkflowExecutionAlreadyStartedError, callTemporal(this.temporal, start));
+    if (started) return started.eagerlyStarted;
     const earlier = (await this.describe(id))?.memo?.contentSha256;
     if (earlier !== undefined && earlier !== contentSha256) throw idempotencyConflict(id);
+    return false;
   }
 }

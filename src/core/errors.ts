@@ -37,8 +37,13 @@ export function isErrorCode(code: unknown): code is ErrorCode {
   return typeof code === 'string' && Object.hasOwn(ERROR_STATUS, code);
 }
 
-export function hasCode<Code extends ErrorCode>(error: unknown, code: Code): error is PostriderError & { code: Code } {
+export function hasCode(error: unknown, code: ErrorCode): boolean {
   return error instanceof PostriderError && error.code === code;
+}
+
+/** Something that Postrider needs is away, and the same call may work later. */
+export function isOutage(error: unknown): error is PostriderError {
+  return error instanceof PostriderError && ERROR_STATUS[error.code] === 503;
 }
 
 export function invalidField(field: string, problem: string): PostriderError {

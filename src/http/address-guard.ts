@@ -14,6 +14,7 @@ const GLOBAL_IPV6 = ipaddr.parseCIDR('2000::/3');
 /** Decides which addresses may be dialled: public ones, and those in the allowed networks. */
 export class AddressGuard {
   private readonly allowed: [Address, number][];
+  private readonly lookUps = new Map<string, Promise<LookupAddress[]>>();
 
   constructor(
     allowNetworks: readonly string[] = [],
@@ -43,12 +44,17 @@ export class AddressGuard {
     );
   }
 
-  private async lookUp(hostname: string): Promise<LookupAddress[]> {
-    try {
-      return await this.resolver(hostname);
-    } catch (error) {
-      throw new SendError('dns', `The name ${hostname} could not be resolved (${messageOf(error)}).`);
-    }
+  /** A look-up holds one of Node's few threads, so a name whose server is dead gets one and not one for each attempt. */
+  private lookUp(hostname: string): Promise<LookupAddress[]> {
+    const lookUp =
+      this.lookUps.get(hostname) ??
+      this.resolver(hostname)
+        .catch((error) =>
+          Promise.reject(new SendError('dns', `The name ${hostname} could not be resolved (${messageOf(error)}).`)),
+        )
+        .finally(() => this.lookUps.delete(hostname));
+    this.lookUps.set(hostname, lookUp);
+    return lookUp;
   }
 }
 

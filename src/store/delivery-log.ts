@@ -1,5 +1,5 @@
 import { type Attempt, type DeliveryState, isFinal } from '../core/delivery';
-import { idempotencyConflict } from '../core/errors';
+import { idempotencyConflict, notFound } from '../core/errors';
 import type { Database } from './database';
 import { fromAttempt, fromState, type RequestOptions, toState } from './delivery-rows';
 import { countAttempt } from './endpoint-stats';
@@ -67,9 +67,9 @@ export class DeliveryLog {
         .where('revision', '=', next.revision - 1)
         .executeTakeFirst();
       if (!numUpdatedRows) {
-        return toState(
-          await transaction.selectFrom('deliveries').selectAll().where('id', '=', id).executeTakeFirstOrThrow(),
-        );
+        const stored = await transaction.selectFrom('deliveries').selectAll().where('id', '=', id).executeTakeFirst();
+        if (!stored) throw notFound('delivery', id);
+        return toState(stored);
       }
       if (attempt) {
         await transaction.insertInto('attempts').values(fromAttempt(id, attempt)).execute();
@@ -98,5 +98,10 @@ export class DeliveryLog {
         .where((row) => row.or([row('status', '=', seen.status), row('status', 'not in', ['success', 'cancelled'])]))
         .execute(),
     );
+  }
+
+  /** For a delivery whose workflow ended before it could act on that retry. */
+  async unmarkRetried(id: string): Promise<void> {
+    await this.database.sql.updateTable('deliveries').set({ retriedRound: null }).where('id', '=', id).execute();
   }
 }

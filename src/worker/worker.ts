@@ -6,6 +6,7 @@ import { AttemptSupervisor } from '../../activities/attempt-supervisor';
 import type { AlertSettings } from '../../activities/deps';
 import { Admin, type AdminOptions, createServices } from '../admin/admin';
 import { PostriderClient } from '../client/client';
+import { Intake } from '../client/intake';
 import { HEARTBEAT_TIMEOUT_MS, heartbeatIntervalMs } from '../core/attempt-protocol';
 import { PostriderError } from '../core/errors';
 import { overflowQueue } from '../core/temporal-names';
@@ -59,7 +60,10 @@ export async function createWorker(options: WorkerOptions): Promise<PostriderWor
   const { connection, namespace, dataConverter, store, signingSecret, proxyUrl } = options;
   if (!signingSecret)
     throw new PostriderError('invalid_settings', 'signingSecret: required. It signs deliveries to a bare url.');
-  const services = createServices({ ...options, client: new Client({ connection, namespace, dataConverter }) }, true);
+  const services = createServices(
+    { ...options, client: new Client({ connection, namespace, dataConverter }) },
+    new Intake(),
+  );
   const { taskQueue } = services.runs;
   const guard = new AddressGuard(options.allowNetworks, options.resolver);
   const sender = new Sender({ guard, proxy: proxyUrl === undefined ? undefined : new URL(proxyUrl) });

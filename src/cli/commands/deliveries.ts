@@ -1,6 +1,6 @@
 import { setTimeout } from 'node:timers/promises';
 import type { DeliveryRecord, DeliveryState } from '../../core/delivery';
-import { ERROR_STATUS, invalidField, PostriderError } from '../../core/errors';
+import { invalidField, isOutage } from '../../core/errors';
 import type { Job, Page } from '../../core/filter';
 import { DAY, HOUR, MINUTE, SECOND, toIso } from '../../core/time';
 import { type Api, type ApiFlags, connectApi, queryOf } from '../api-client';
@@ -89,7 +89,7 @@ async function readJobIfUp(api: Api, id: string): Promise<Job | undefined> {
   try {
     return await api<Job>('GET', jobPath(id));
   } catch (error) {
-    if (!(error instanceof PostriderError) || ERROR_STATUS[error.code] !== 503) throw error;
+    if (!isOutage(error)) throw error;
     printNote(`Waiting: ${error.message}`);
     return setTimeout(5 * SECOND, undefined);
   }
