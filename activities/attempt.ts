@@ -25,7 +25,7 @@ export function attempt(deps: ActivityDeps, input: AttemptInput): Promise<Attemp
       return await attemptWhenFree(deps, input, signals);
     } catch (error) {
       deps.logger.error({ id: input.id, error: messageOf(error) }, 'attempt not made');
-      return notSent('error', { error: messageOf(error), voidMark: input.voidMark });
+      return notSent('error', { error: messageOf(error) });
     }
   });
 }
@@ -35,7 +35,7 @@ async function attemptWhenFree(
   input: AttemptInput,
   signals: AttemptSignals,
 ): Promise<AttemptResult> {
-  const stored = await loadDelivery(deps.store, input.id, input.voidMark);
+  const stored = await loadDelivery(deps.store, input.id);
   if (!stored) return notSent('missing');
   const { state } = stored;
   // Under Temporal's own retries the log is ahead of the workflow by this very activity's earlier attempts.

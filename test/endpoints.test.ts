@@ -99,6 +99,20 @@ describe.concurrent('an endpoint', () => {
     });
   });
 
+  test('whose named policy the worker has lost keeps its deliveries until that is mended', async () => {
+    const receiver = await startReceiver();
+    const { id: endpointId } = await stack.createEndpoint({ url: receiver.url });
+    await stack.store.endpoints.save(endpointId, (stored) => ({
+      ...stored,
+      settings: { ...stored.settings, policy: 'retired' },
+    }));
+    const { id } = await stack.client.send({ endpointId, payload: {} });
+    const pending = async () => (await stack.temporal.workflow.getHandle(id).describe()).raw.pendingActivities[0];
+    expect((await until(async () => (await pending())?.lastFailure)).message).toContain('uses the policy "retired"');
+    await patch(endpointId, { policy: null });
+    expect((await stack.client.result(id)).status).toBe('success');
+  });
+
   test("never gets the deliveries of another account's endpoint that had its id", async () => {
     const receiver = await startReceiver();
     const put = (account) => stack.api('PUT', `${ENDPOINTS}/reused`, { account, url: receiver.url });

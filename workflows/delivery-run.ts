@@ -65,7 +65,7 @@ export class DeliveryRun {
       if (this.hasNews()) await this.announce();
       if (this.hasMail()) continue;
       if (isFinal(this.state)) break;
-      if (workflowInfo().continueAsNewSuggested && !this.held?.voidMark) await continueAsNew({ resume: true });
+      if (workflowInfo().continueAsNewSuggested) await continueAsNew({ resume: true });
 
       if (isSettled(this.state)) await this.holdForRetry();
       else if (Date.now() < this.dueAt) await this.wait(this.dueAt, describeWait(this.state, this.held));
@@ -117,13 +117,7 @@ export class DeliveryRun {
   /** Sends, and if a signal or the expiry time comes first, stops whatever has not gone out yet. */
   private async attempt(): Promise<AttemptResult | undefined> {
     const { id, state, lane, held } = this;
-    const input = {
-      id,
-      revision: state.revision,
-      lane,
-      hasTicket: held?.cause === 'rate_limit',
-      voidMark: held?.voidMark,
-    };
+    const input = { id, revision: state.revision, lane, hasTicket: held?.cause === 'rate_limit' };
     const scope = new CancellationScope();
     this.isSending = true;
     const result = scope
@@ -131,14 +125,14 @@ export class DeliveryRun {
       .finally(() => {
         this.isSending = false;
       });
-    // Signals cannot arrive during a local activity's task.
+    // A local attempt waits for a second at most, so there is no wait to end.
     if (lane === 'local') return result;
 
     const mustStop = () =>
       this.inbox.recheck || afterCommands(this.state, this.inbox.commands, Date.now()) !== this.state;
     this.display.show(state, lane === 'overflow' ? 'the destination is slow, or at its limit' : undefined);
-    while (this.isSending && !mustStop())
-      await this.until(() => !this.isSending || mustStop(), this.expiry(), 'until it expires');
+    const isOver = () => !this.isSending || mustStop();
+    while (!isOver()) await this.until(isOver, this.expiry(), 'until it expires');
     if (this.isSending) {
       scope.cancel();
       // Sooner than the heartbeat that carries the cancellation, where the attempt waits on this very worker.

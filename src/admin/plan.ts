@@ -1,7 +1,7 @@
 import type { DeliveryState, Kind } from '../core/delivery';
 import type { Endpoint } from '../core/endpoint';
-import { invalidField } from '../core/errors';
-import { resolvePolicy } from '../core/policy-catalog';
+import { invalidField, PostriderError, quote } from '../core/errors';
+import { baseName, resolvePolicy } from '../core/policy-catalog';
 import type { DeliveryRequest } from '../core/request';
 import { msUntil, toIso } from '../core/time';
 import { initialState } from '../core/transitions';
@@ -28,7 +28,16 @@ export async function planDelivery(
   }
   // An endpoint's policy and count are those of its webhooks.
   const defaults = kind === 'webhook' ? endpoint : undefined;
-  const { name, policy } = resolvePolicy(catalog, kind, request.policy ?? defaults?.policy ?? undefined);
+  const inherited = request.policy === undefined ? (defaults?.policy ?? undefined) : undefined;
+  if (inherited && !catalog.has(baseName(kind, inherited))) {
+    // The operator's fault and not the caller's, so a delivery that has been accepted waits for it to be mended.
+    const problem = `Endpoint ${defaults?.id} uses the policy ${quote(baseName(kind, inherited))}, which this process does not have.`;
+    throw new PostriderError(
+      'invalid_settings',
+      `${problem} Add it to POSTRIDER_POLICIES_FILE, or change the endpoint.`,
+    );
+  }
+  const { name, policy } = resolvePolicy(catalog, kind, request.policy ?? inherited);
   const maxAttempts = request.maxAttempts ?? defaults?.maxAttempts ?? policy.maxAttempts;
   const now = Date.now();
   const waitMs = Math.max(policy.initialDelayMs, msUntil(request.deliverAt, now));

@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8';
 import { NativeConnection, type NativeConnectionOptions } from '@temporalio/worker';
 import type { FastifyInstance } from 'fastify';
 import { createApi } from '../api/server';
@@ -36,6 +37,8 @@ export function apiFor(settings: ServerSettings): (worker: PostriderWorker) => P
 
 /** Runs a worker, and a server beside it, until told to stop; then lets the work in flight finish. */
 export async function runService({ settings, temporal, http, until, onReady }: ServicePlan): Promise<void> {
+  // On a large machine V8 lets a heap grow to four times what is alive, which doubled the worker's memory.
+  setFlagsFromString('--heap-growing-percent=40');
   const logger = startLogging(settings.POSTRIDER_LOG_LEVEL);
   const policies = readPolicies(settings.POSTRIDER_POLICIES_FILE);
   const store = await openStore({

@@ -33,6 +33,7 @@ export interface AdmitInput {
   startedAt: string;
   /** The run's argument, not yet checked. */
   input: unknown;
+  /** From the last {@link NotSent}. */
   voidMark?: number;
 }
 
@@ -53,8 +54,6 @@ export interface AttemptInput {
   lane: Lane;
   /** It has slept for its place under a rate limit, and goes before newcomers. */
   hasTicket?: boolean;
-  /** From the last {@link NotSent}. */
-  voidMark?: number;
 }
 
 interface Outcome {
