@@ -1,13 +1,19 @@
 import { Context } from '@temporalio/activity';
-import { PostriderClient } from '../src/client/client';
-import { awaitSettled, stateIfKnown } from '../src/client/run-state';
+import { publishEvent } from '../src/admin/events';
+import { awaitSettled, currentState, stateIfKnown } from '../src/client/run-state';
 import type { WatchedDestination } from '../src/core/alert-watch';
 import type { AdmitInput, AttemptInput } from '../src/core/attempt-protocol';
 import { type Attempt, type DeliveryState, isSettled, type Kind } from '../src/core/delivery';
 import { hasCode } from '../src/core/errors';
 import type { DeliveryFilter, PageQuery } from '../src/core/filter';
 import { resolvePolicy } from '../src/core/policy-catalog';
-import { type EventRequest, type PublishRequest, parseSendRequest, type SendRequest } from '../src/core/request';
+import {
+  type EventRequest,
+  type PublishRequest,
+  parsePublishRequest,
+  parseSendRequest,
+  type SendRequest,
+} from '../src/core/request';
 import { admit } from './admit';
 import { createAnnouncer } from './announce';
 import { attempt } from './attempt';
@@ -58,7 +64,7 @@ export function createActivities(deps: ActivityDeps) {
         return runs.start(kind, request);
       }),
     publishEvent: (event: PublishRequest) =>
-      refusingBadInput(() => heartbeating(() => new PostriderClient(runs).publish(event))),
+      refusingBadInput(() => heartbeating(() => publishEvent(deps, parsePublishRequest(event)))),
     /** Returns null if the delivery has not settled within `waitMs`, or this worker is stopping. */
     awaitDelivery: (id: string, waitMs: number) =>
       refusingBadInput(() =>
@@ -68,7 +74,7 @@ export function createActivities(deps: ActivityDeps) {
           return wait.aborted ? null : ((await awaitSettled(runs, id, Date.now() + waitMs, wait)) ?? null);
         }),
       ),
-    readDelivery: (id: string) => refusingBadInput(() => new PostriderClient(runs).status(id)),
+    readDelivery: (id: string) => refusingBadInput(() => currentState(runs, id)),
   };
 }
 

@@ -1,6 +1,6 @@
+import { deliverEvent } from '../src/admin/events';
 import type { DeliveryState } from '../src/core/delivery';
 import type { DeliveryFilter, Page, PageQuery } from '../src/core/filter';
-import { deliveryId } from '../src/core/ids';
 import { type EventRequest, type Published, parsePublishRequest } from '../src/core/request';
 import { SIGNALS } from '../src/core/temporal-names';
 import type { ActivityDeps } from './deps';
@@ -12,24 +12,19 @@ const RECHECK_PAGE_SIZE = 200;
 
 export type RetryCandidate = Pick<DeliveryState, 'id' | 'kind' | 'round' | 'url' | 'endpointId' | 'eventType'>;
 
-/** Starts an event's deliveries to the next endpoints. Their ids derive from its key, so a repeat starts none twice. */
+/** Starts an event's deliveries to the next endpoints. */
 export async function fanOut(
-  { store, runs }: ActivityDeps,
+  deps: ActivityDeps,
   input: EventRequest,
   eventId: string,
   { limit, cursor = '' }: PageQuery,
 ): Promise<Page<Published['deliveries'][number]>> {
   const event = parsePublishRequest(input);
-  const remaining = (await store.endpoints.subscribers(event.account, event.eventType)).filter((id) => id > cursor);
+  const remaining = (await deps.store.endpoints.subscribers(event.account, event.eventType)).filter(
+    (id) => id > cursor,
+  );
   const page = remaining.slice(0, limit);
-  const data = await forEachOf(page, async (endpointId) => {
-    const request = { ...event, endpointId, idempotencyKey: eventId };
-    const id = deliveryId('webhook', request);
-    // The log knows a key for longer than Temporal does.
-    const isRepeat = event.idempotencyKey !== undefined && (await store.log.holds(id, event.body));
-    if (!isRepeat) await runs.start('webhook', request, id);
-    return { id, endpointId };
-  });
+  const data = await forEachOf(page, (endpointId) => deliverEvent(deps, event, eventId, endpointId));
   return { data, nextCursor: remaining.length > limit ? (page.at(-1) ?? null) : null };
 }
 

@@ -3,3 +3,7 @@
 # Lets the worker that accepts a delivery begin it at once, without a trip through the task queue.
 system.enableEagerWorkflowStart:
   - value: true
+
+# The same for a retry or a submission, whose activity goes straight to the worker that scheduled it.
+system.enableActivityEagerExecution:
+  - value: true

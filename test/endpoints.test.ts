@@ -248,6 +248,18 @@ describe.concurrent('an event', () => {
     });
   });
 
+  test('for a single endpoint is the same delivery through REST and the SDK', async () => {
+    const receiver = await startReceiver();
+    const { id: endpointId, account } = await stack.createEndpoint({ url: receiver.url });
+    const event = { account, eventType: 'paid', payload: {}, idempotencyKey: 'k' };
+    const { body } = await stack.api('POST', '/v1/events', event);
+    expect(body).toEqual({ deliveries: [{ id: expect.any(String), endpointId }] });
+    expect(await stack.client.publish(event)).toEqual(body);
+    expect((await stack.api('POST', '/v1/events', { ...event, payload: 2 })).status).toBe(409);
+    await stack.client.result(body.deliveries[0].id);
+    expect(receiver.requests).toHaveLength(1);
+  });
+
   test('reaches more endpoints than fit on its first page', async () => {
     const receiver = await startReceiver();
     const account = randomUUID();

@@ -8,6 +8,7 @@ import { type DeliveryRequest, type EventRequest, type Published, parseSendReque
 import { upcomingAttempts } from '../core/schedule';
 import { SECOND, toIso } from '../core/time';
 import { assertAccepts, retryOf } from '../core/transitions';
+import { publishEvent } from './events';
 import { type Plan, planDelivery } from './plan';
 import type { Services } from './services';
 
@@ -34,7 +35,7 @@ export class DeliveryOperations {
   }
 
   publish(event: EventRequest): Promise<Published> {
-    return this.services.runs.publish(event);
+    return publishEvent(this.services, event);
   }
 
   /** With `account`, another account's delivery is not found. */

@@ -22,6 +22,8 @@ const DYNAMIC_CONFIG = {
   'history.transferProcessorMaxPollRPS': 200,
   // By default no timer fires in under a second.
   'history.timerProcessorMaxTimeShift': '"50ms"',
+  // Hands an activity to the worker that scheduled it, without a trip through the task queue.
+  'system.enableActivityEagerExecution': true,
   // One process needs one partition, and forwarding between four only adds hops.
   'matching.numTaskqueueReadPartitions': 1,
   'matching.numTaskqueueWritePartitions': 1,
