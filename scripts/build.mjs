@@ -1,6 +1,6 @@
 // Compiles the source, bundles the workflows and builds the portal, all into dist/.
 import { execFileSync } from 'node:child_process';
-import { chmodSync, rmSync, writeFileSync } from 'node:fs';
+import { chmodSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 
@@ -23,6 +23,17 @@ function withoutLocalPaths(code) {
   const portable = map.replaceAll(`"${rootInJson}`, '"postrider');
   return code.slice(0, start) + Buffer.from(portable).toString('base64');
 }
+
+function isUpToDate() {
+  const changedAt = (path) => statSync(join(root, path), { throwIfNoEntry: false })?.mtimeMs ?? 0;
+  const folders = ['src', 'workflows', 'activities', 'portal', 'scripts'];
+  const within = (folder) => readdirSync(join(root, folder), { recursive: true }).map((path) => join(folder, path));
+  const inputs = [...folders, ...folders.flatMap(within), 'package.json', 'package-lock.json', 'tsconfig.json'];
+  return Math.max(...inputs.map(changedAt)) < changedAt('dist/portal/index.html');
+}
+
+// In a clone, `npx postrider` runs this too, and must not take dist/ away from a service that is running.
+if (isUpToDate()) process.exit();
 
 rmSync(dist, { recursive: true, force: true });
 runBin('typescript', 'tsc');

@@ -1,8 +1,18 @@
 import type { ExpressionBuilder, Generated, Kysely, Selectable } from 'kysely';
-import type { AttemptErrorCode, Kind, Reason, Status } from '../core/delivery';
+import type { AttemptErrorCode, DeliveryState, Reason } from '../core/delivery';
 
 // Times are milliseconds since the epoch, flags are 0 or 1, and JSON is text, so that both databases read alike.
 // Column names are snake_case in SQL.
+
+/** The fields of a delivery's state that have another type in SQL. */
+interface StoredOtherwise {
+  nextAttemptAt: number | null;
+  expiresAt: number | null;
+  mayHaveArrived: number;
+  result: string | null;
+  createdAt: number;
+  updatedAt: number;
+}
 
 export interface Tables {
   meta: { name: string; value: string };
@@ -28,33 +38,13 @@ export interface Tables {
     createdAt: number;
     updatedAt: number;
   };
-  deliveries: {
-    id: string;
-    kind: Kind;
-    status: Status;
-    reason: Reason | null;
-    url: string | null;
-    endpointId: string | null;
-    account: string | null;
-    eventType: string | null;
-    reference: string | null;
-    policy: string;
-    round: number;
-    attemptCount: number;
-    maxAttempts: number;
-    nextAttemptAt: number | null;
-    expiresAt: number | null;
-    mayHaveArrived: number;
-    lastError: string | null;
-    result: string | null;
-    createdAt: number;
-    updatedAt: number;
-    revision: number;
-    /** Set before a submission is posted and cleared with its outcome: a mark that stays shows a lost attempt. */
-    sendingSince: number | null;
-    /** The round that an accepted retry is about to replace. */
-    retriedRound: number | null;
-  };
+  deliveries: Omit<DeliveryState, keyof StoredOtherwise> &
+    StoredOtherwise & {
+      /** Set before a submission is posted and cleared with its outcome: a mark that stays shows a lost attempt. */
+      sendingSince: number | null;
+      /** The round that an accepted retry is about to replace. */
+      retriedRound: number | null;
+    };
   /** What never changes, apart from the row above so that a change of status does not rewrite the body. */
   requests: { deliveryId: string; options: string; body: Buffer };
   attempts: {
