@@ -14,7 +14,7 @@ export type ActivityName = keyof Activities;
 export type Args<Name extends ActivityName> = Parameters<Activities[Name]>;
 export type Result<Name extends ActivityName> = Awaited<ReturnType<Activities[Name]>>;
 
-export const UNTIL_IT_WORKS = { initialInterval: SECOND, backoffCoefficient: 1.5, maximumInterval: 10 * SECOND };
+const UNTIL_IT_WORKS = { initialInterval: SECOND, backoffCoefficient: 1.5, maximumInterval: 10 * SECOND };
 export const LONG_ACTIVITY = {
   startToCloseTimeout: HOUR,
   heartbeatTimeout: HEARTBEAT_TIMEOUT_MS.main,

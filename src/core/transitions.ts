@@ -84,10 +84,7 @@ export function afterCommands(state: DeliveryState, commands: readonly Command[]
   return next === state ? state : revised(state, next, now);
 }
 
-export function meets(
-  state: DeliveryState,
-  { ifRound = state.round, ifStatus = UNDELIVERED }: RetryCondition,
-): boolean {
+function meets(state: DeliveryState, { ifRound = state.round, ifStatus = UNDELIVERED }: RetryCondition): boolean {
   return ifRound === state.round && ifStatus.includes(state.status);
 }
 

@@ -6,7 +6,7 @@ import { PostriderError } from '../core/errors';
 import { decodeText, parseJson } from '../core/json-text';
 import { generateSecret } from '../http/signing';
 
-export const DEFAULT_DATA_DIR = '.postrider';
+const DEFAULT_DATA_DIR = '.postrider';
 
 const KEY_MAKERS = {
   POSTRIDER_API_KEY: () => `prk_${randomBytes(24).toString('base64url')}`,

@@ -1,6 +1,6 @@
 import { credential, signOut } from '../state/credential';
 
-export class ApiError extends Error {
+class ApiError extends Error {
   constructor(
     message: string,
     readonly status?: number,
