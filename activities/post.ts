@@ -75,7 +75,7 @@ async function conclude(
     error: verdict.error ?? null,
     mayHaveArrived: verdict.mayHaveArrived ?? false,
     location: exchange.location,
-    responseBody: exchange.statusCode === null ? null : textOf(exchange.body, EXCERPT_BYTES),
+    responseBody: exchange.statusCode === null ? null : textOf(exchange, EXCERPT_BYTES),
   };
   const waitMs = nextWaitMs(policy, attempt.number, Math.random(), parseRetryAfter(exchange.retryAfter, endedAt));
   const next = afterAttempt(state, attempt, verdict, waitMs);

@@ -16,6 +16,10 @@ const stack = useStack({
 });
 const QUICK_ORDER = { backoff: { type: 'exponential', initialMs: 20, factor: 1, maxMs: 20 } };
 const gzipped = (body) => ({ headers: { 'content-encoding': 'gzip' }, body });
+const labelled = (charset, text, encoding = 'latin1') => ({
+  headers: { 'content-type': `application/json; charset=${charset}` },
+  body: Buffer.from(text, encoding),
+});
 
 async function deliver(url, policy = {}) {
   const { id } = await stack.client.send({ url, payload: {}, policy: { ...QUICK, ...policy } });
@@ -82,6 +86,9 @@ describe.concurrent("a webhook's answer", () => {
     ['a gzip bomb', gzipped(gzipSync(Buffer.alloc(50_000_000, 'a'))), 'a'.repeat(16_384)],
     ['bytes falsely labelled gzip', gzipped(Buffer.from([0xff, 0xfe, 0x80])), '\ufffd\ufffd\ufffd'],
     ['JSON with no body', { headers: { 'content-type': 'application/json' } }, ''],
+    ['Latin-1', labelled('ISO-8859-1', 'reçu'), 'reçu'],
+    ['an unknown charset', labelled('nonsense', 'reçu', 'utf8'), 'reçu'],
+    ['a broken Content-Type', { headers: { 'content-type': ';;' }, body: 'reçu' }, 'reçu'],
     ['204', 204, ''],
     ['text with a NUL', { body: 'a\0b' }, 'a\0b'],
     ['64 KiB and a close', { headers: { connection: 'close' }, body: 'b'.repeat(65_536) }, 'b'.repeat(16_384)],
@@ -117,7 +124,7 @@ describe.concurrent("a webhook's answer", () => {
     const record = await deliver(receiver.url, { maxAttempts: 1 });
     expect(record).toMatchObject({
       status: 'permanently_failed',
-      attempts: [{ statusCode: status, location: '/moved' }],
+      attempts: [{ statusCode: status, location: '/moved', mayHaveArrived: false }],
     });
     expect(receiver.requests.map(({ path }) => path)).toEqual(['/']);
   });
@@ -191,6 +198,10 @@ describe.concurrent("a submission's answer", () => {
     ['after a byte-order mark', { body: '\ufeff{"order_id":"B"}' }, 'B'],
     ['in gzip', gzipped(gzipSync('{"order_id":"C"}')), 'C'],
     ['in brotli', { headers: { 'content-encoding': 'br' }, body: brotliCompressSync('{"order_id":"D"}') }, 'D'],
+    ['in Latin-1', labelled('ISO-8859-1', '{"order_id":"Nº-7"}'), 'Nº-7'],
+    ['in Windows-1252', labelled('"windows-1252"', '{"order_id":"\x80-7"}'), '€-7'],
+    ['in UTF-16', labelled('utf-16', '\ufeff{"order_id":"Nº-7"}', 'utf16le'), 'Nº-7'],
+    ['beside text that cannot be decoded', labelled('utf-8', '{"order_id":"F","note":"reçu"}'), 'F'],
     ['after 500 KB', { body: JSON.stringify({ pad: 'p'.repeat(500_000), order_id: 'E' }) }, 'E'],
   ])('gives its order_id: %s', async (_name, answer, orderId) => {
     const receiver = await startReceiver(() => answer);
@@ -200,6 +211,53 @@ describe.concurrent("a submission's answer", () => {
       result: { orderId, statusCode: answer.status ?? 200 },
     });
     expect(result.body.length).toBeLessThanOrEqual(65_536);
+  });
+
+  test('is shown in its declared charset', async () => {
+    const receiver = await startReceiver(() => ({ status: 422, ...labelled('iso-8859-1', 'refusé') }));
+    expect(await submit(receiver.url)).toMatchObject({
+      result: { body: 'refusé' },
+      attempts: [{ responseBody: 'refusé' }],
+    });
+  });
+
+  test.each([
+    ['no charset', { body: Buffer.from('{"order_id":"Nº-7"}', 'latin1') }],
+    ['the wrong charset', labelled('utf-8', '{"order_id":"Nº-7"}')],
+    ['an unknown charset', labelled('nonsense', '{"order_id":"Nº-7"}')],
+  ])('is no success if its id cannot be decoded: %s', async (_name, answer) => {
+    const receiver = await startReceiver(() => answer);
+    expect(await submit(receiver.url)).toMatchObject({
+      reason: 'malformed_response',
+      mayHaveArrived: true,
+      lastError: expect.stringContaining('charset'),
+      result: { orderId: null },
+    });
+  });
+
+  test.each([
+    ['an order id', ORDER, false],
+    ['400', 400, false],
+    ['409', 409, false],
+    ['a 200 without an id', { body: 'thanks' }, true],
+    ['303', { status: 303, headers: { location: '/orders/1' } }, true],
+    ['500', 500, true],
+    ['504', 504, true],
+  ])('of %s says whether the order may exist', async (_name, answer, mayHaveArrived) => {
+    const receiver = await startReceiver(() => answer);
+    expect(await submit(receiver.url, { maxAttempts: 1 })).toMatchObject({
+      mayHaveArrived,
+      attempts: [{ mayHaveArrived }],
+    });
+  });
+
+  test('of 409 does not lift the doubt that a 504 left', async () => {
+    const receiver = await startReceiver(inTurn(504, 409));
+    expect(await submit(receiver.url)).toMatchObject({
+      reason: 'rejected',
+      mayHaveArrived: true,
+      attempts: [{ mayHaveArrived: true }, { mayHaveArrived: false }],
+    });
   });
 
   test.each([

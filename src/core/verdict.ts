@@ -7,6 +7,8 @@ export const EXCERPT_BYTES = 16 * 1024;
 export const MAX_ANSWER_BYTES = 1024 * 1024;
 const RESULT_BYTES = 64 * 1024;
 const MAX_ORDER_ID_LENGTH = 1024;
+/** What a decoder puts in place of bytes that its charset lacks. */
+const UNDECODABLE = '\ufffd';
 
 /** What came of one POST. */
 export interface Exchange {
@@ -19,6 +21,8 @@ export interface Exchange {
   body: Uint8Array;
   /** The answer went on past that limit. */
   truncated: boolean;
+  /** As the answer's `Content-Type` declares it. */
+  charset?: string;
   /** Why the exchange broke off, before or after the status arrived. */
   error: AttemptError | null;
 }
@@ -32,21 +36,31 @@ export interface Verdict {
 }
 
 export function judge(kind: Kind, policy: Policy, exchange: Exchange): Verdict {
+  const verdict = outcomeOf(kind, policy, exchange);
+  return { ...verdict, mayHaveArrived: verdict.outcome !== 'success' && leavesDoubt(kind, exchange) };
+}
+
+/** Only a 4xx says that an order was not placed: a 5xx or a redirect can follow the placing. */
+function leavesDoubt(kind: Kind, { sent, statusCode }: Exchange): boolean {
+  if (statusCode === null) return sent;
+  return kind === 'submission' && classOf(statusCode) !== '4xx';
+}
+
+function outcomeOf(kind: Kind, policy: Policy, exchange: Exchange): Verdict {
   const { statusCode, error } = exchange;
-  const accepted = statusCode !== null && statusCode >= 200 && statusCode < 300;
+  const accepted = statusCode !== null && classOf(statusCode) === '2xx';
   if (error?.code === 'blocked') return { outcome: 'terminal', reason: 'blocked_destination', error };
   if (statusCode === null || (accepted && kind === 'submission' && error)) {
-    return { outcome: 'retry', error: error ?? undefined, mayHaveArrived: exchange.sent };
+    return { outcome: 'retry', error: error ?? undefined };
   }
   if (!accepted && !isTerminal(policy, statusCode)) return { outcome: 'retry' };
   if (kind === 'webhook') return accepted ? { outcome: 'success' } : { outcome: 'terminal', reason: 'rejected' };
 
-  const orderId = accepted && !exchange.truncated ? findOrderId(exchange.body) : null;
-  const result = { orderId, statusCode, body: textOf(exchange.body, RESULT_BYTES) };
-  if (orderId !== null) return { outcome: 'success', result };
+  const result = { orderId: null, statusCode, body: textOf(exchange, RESULT_BYTES) };
   if (!accepted) return { outcome: 'terminal', reason: 'rejected', result };
-  const fault = exchange.truncated ? 'is larger than 1 MiB' : 'is not JSON with an order_id';
-  const message = `The receiver answered ${statusCode}, but its body ${fault}. Ask it whether the order was placed.`;
+  const found = findOrderId(exchange);
+  if ('orderId' in found) return { outcome: 'success', result: { ...result, ...found } };
+  const message = `The receiver answered ${statusCode}, but its body ${found.fault}. Ask it whether the order was placed.`;
   return { outcome: 'terminal', reason: 'malformed_response', error: { code: 'malformed_response', message }, result };
 }
 
@@ -55,17 +69,40 @@ export function meansGone(policy: Policy, statusCode: number | null): boolean {
   return statusCode === 410 && policy.terminalStatuses.includes(410);
 }
 
-export function textOf(bytes: Uint8Array, maxBytes: number): string {
-  // Streaming holds back a character that the limit cut in two.
-  return new TextDecoder().decode(bytes.subarray(0, maxBytes), { stream: bytes.length >= maxBytes });
+/** The start of an answer, decoded by its declared charset. */
+export function textOf({ body, charset }: Pick<Exchange, 'body' | 'charset'>, maxBytes: number): string {
+  const decoder = decoderFor(charset);
+  // Streaming holds back a character that the limit cut in two. Without it, Node 20 also misreads windows-1252.
+  const text = decoder.decode(body.subarray(0, maxBytes), { stream: true });
+  return body.length < maxBytes ? text + decoder.decode() : text;
+}
+
+/** An answer with no charset, or one that nobody knows, is read as UTF-8. */
+function decoderFor(charset: string | undefined): InstanceType<typeof TextDecoder> {
+  try {
+    return new TextDecoder(charset);
+  } catch {
+    return new TextDecoder();
+  }
+}
+
+function classOf(statusCode: number): string {
+  return `${Math.floor(statusCode / 100)}xx`;
 }
 
 function isTerminal({ terminalStatuses }: Policy, statusCode: number): boolean {
-  return terminalStatuses.some((entry) => entry === statusCode || entry === `${Math.floor(statusCode / 100)}xx`);
+  return terminalStatuses.some((entry) => entry === statusCode || entry === classOf(statusCode));
 }
 
-function findOrderId(body: Uint8Array): string | null {
-  const text = textOf(body, MAX_ANSWER_BYTES);
+function findOrderId(exchange: Exchange): { orderId: string } | { fault: string } {
+  if (exchange.truncated) return { fault: 'is larger than 1 MiB' };
+  const orderId = orderIdIn(textOf(exchange, MAX_ANSWER_BYTES));
+  if (orderId === null) return { fault: 'is not JSON with an order_id' };
+  if (orderId.includes(UNDECODABLE)) return { fault: 'has an order_id that cannot be decoded in its charset' };
+  return { orderId };
+}
+
+function orderIdIn(text: string): string | null {
   let value: unknown;
   try {
     value = JSON.parse(text).order_id;

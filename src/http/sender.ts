@@ -1,3 +1,4 @@
+import { MIMEType } from 'node:util';
 import { Agent, type Dispatcher } from 'undici';
 import type { Policy } from '../core/policy-schema';
 import { formatDuration, SECOND } from '../core/time';
@@ -96,6 +97,7 @@ class AnswerReader implements Dispatcher.DispatchHandler {
       retryAfter: this.header('retry-after'),
       body: body.subarray(0, this.maxBytes),
       truncated: Math.max(this.size, body.length) > this.maxBytes,
+      charset: charsetOf(this.header('content-type')),
       error: error ? toAttemptError(error) : null,
     };
   }
@@ -148,5 +150,14 @@ class AnswerReader implements Dispatcher.DispatchHandler {
   private header(name: string): string | undefined {
     const value = this.headers[name];
     return Array.isArray(value) ? value[0] : value;
+  }
+}
+
+function charsetOf(contentType: string | undefined): string | undefined {
+  if (contentType === undefined) return undefined;
+  try {
+    return new MIMEType(contentType).params.get('charset') ?? undefined;
+  } catch {
+    return undefined;
   }
 }
