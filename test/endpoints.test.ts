@@ -113,19 +113,15 @@ describe.concurrent('an endpoint', () => {
     expect((await stack.client.result(id)).status).toBe('success');
   });
 
-  test("never gets the deliveries of another account's endpoint that had its id", async () => {
+  test('keeps its id from other accounts once it is deleted', async () => {
     const receiver = await startReceiver();
     const put = (account) => stack.api('PUT', `${ENDPOINTS}/reused`, { account, url: receiver.url });
     await put('first');
-    const id = await stack.send({ endpointId: 'reused' });
-    await stack.client.result(id);
     await stack.api('DELETE', `${ENDPOINTS}/reused`);
-    await put('second');
-    await stack.client.retry(id);
-    expect(await stack.client.result(id)).toMatchObject({ round: 2, reason: 'endpoint_inactive' });
-    expect(receiver.requests).toHaveLength(1);
+    expect((await put('second')).body.detail).toContain('account: endpoint reused belongs to another account');
+    expect((await put('first')).status).toBe(201);
     expect(
-      (await stack.api('POST', DELIVERIES, { endpointId: 'reused', account: 'first', body: '' })).body.detail,
+      (await stack.api('POST', DELIVERIES, { endpointId: 'reused', account: 'second', body: '' })).body.detail,
     ).toContain('account: is not');
   });
 });

@@ -14,6 +14,8 @@ export interface EndpointContent {
   credentials: Credentials;
 }
 
+type Edit = (current: EndpointContent | undefined) => EndpointContent;
+
 export interface EndpointChange {
   before: Endpoint | undefined;
   after: Endpoint;
@@ -36,6 +38,12 @@ export class Endpoints {
   async find(id: string): Promise<Endpoint | undefined> {
     const row = await this.database.sql.selectFrom('endpoints').selectAll().where('id', '=', id).executeTakeFirst();
     return row && toEndpoint(row);
+  }
+
+  /** The account that this id belongs to for good, even if its endpoint has been deleted. */
+  async ownerOf(id: string): Promise<string | undefined> {
+    const query = this.database.sql.selectFrom('endpointOwners').select('account').where('id', '=', id);
+    return (await query.executeTakeFirst())?.account;
   }
 
   async recipient(id: string): Promise<Recipient | undefined> {
@@ -69,48 +77,79 @@ export class Endpoints {
   }
 
   /** Creates or changes an endpoint from what is stored, with no other change in between. */
-  save(id: string, edit: (current: EndpointContent | undefined) => EndpointContent): Promise<EndpointChange> {
-    return this.database.write(async (transaction) => {
-      // Writing takes the row's lock on both engines; SQLite has no "for update".
-      const lock = transaction.updateTable('endpoints').set((row) => ({ active: row.ref('active') }));
-      const stored = await lock.where('id', '=', id).returningAll().executeTakeFirst();
-      const before = stored && toEndpoint(stored);
-      const { settings, credentials } = edit(
-        stored && { settings: toEndpoint(stored), credentials: this.vault.open(id, stored.credentials) },
-      );
-      if (!stored) await makeRoom(transaction, settings.account);
-
-      const columns = {
-        url: settings.url,
-        eventTypes: settings.eventTypes && JSON.stringify(settings.eventTypes),
-        policy: settings.policy && JSON.stringify(settings.policy),
-        maxAttempts: settings.maxAttempts,
-        headerNames: JSON.stringify(Object.keys(credentials.headers)),
-        credentials: this.vault.seal(id, credentials),
-        active: Number(settings.active),
-        rateLimit: settings.rateLimit,
-        maxConcurrency: settings.maxConcurrency,
-        ...(settings.rateLimit !== before?.rateLimit && { gateAt: 0, ticketAt: 0 }),
-        updatedAt: Date.now(),
-      };
-      const saved = await transaction
-        .insertInto('endpoints')
-        .values({ ...columns, id, account: settings.account, createdAt: columns.updatedAt })
-        .onConflict((conflict) =>
-          conflict.column('id').doUpdateSet(columns).where('endpoints.account', '=', settings.account),
-        )
-        .returningAll()
-        .executeTakeFirst();
-      if (!saved)
-        throw invalidField('account', `endpoint ${id} belongs to another account, and cannot move. Use a new id.`);
-      return { before, after: toEndpoint(saved), secret: credentials.secret };
-    });
+  save(id: string, edit: Edit): Promise<EndpointChange> {
+    return this.database.write((transaction) => this.saveIn(transaction, id, edit));
   }
 
   /** Returns false if there was none. */
   async delete(id: string): Promise<boolean> {
     return (await this.database.sql.deleteFrom('endpoints').where('id', '=', id).executeTakeFirst()).numDeletedRows > 0;
   }
+
+  private async saveIn(transaction: Sql, id: string, edit: Edit): Promise<EndpointChange> {
+    const { owner, stored } = await lock(transaction, id);
+    const before = stored && toEndpoint(stored);
+    const { settings, credentials } = edit(
+      stored && { settings: toEndpoint(stored), credentials: this.vault.open(id, stored.credentials) },
+    );
+    if (owner === undefined) {
+      // A new id has no row to lock, so another save may have come first. Then this one starts from its result.
+      if (!(await claim(transaction, id, settings.account))) return this.saveIn(transaction, id, edit);
+    } else if (owner !== settings.account) {
+      const problem = `endpoint ${id} belongs to another account, and cannot move, even once it is deleted. Use a new id.`;
+      throw invalidField('account', problem);
+    }
+    if (!stored) await makeRoom(transaction, settings.account);
+
+    const columns = {
+      url: settings.url,
+      eventTypes: settings.eventTypes && JSON.stringify(settings.eventTypes),
+      policy: settings.policy && JSON.stringify(settings.policy),
+      maxAttempts: settings.maxAttempts,
+      headerNames: JSON.stringify(Object.keys(credentials.headers)),
+      credentials: this.vault.seal(id, credentials),
+      active: Number(settings.active),
+      rateLimit: settings.rateLimit,
+      maxConcurrency: settings.maxConcurrency,
+      ...(settings.rateLimit !== before?.rateLimit && { gateAt: 0, ticketAt: 0 }),
+      updatedAt: Date.now(),
+    };
+    const saved = await transaction
+      .insertInto('endpoints')
+      .values({ ...columns, id, account: settings.account, createdAt: columns.updatedAt })
+      .onConflict((conflict) => conflict.column('id').doUpdateSet(columns))
+      .returningAll()
+      .executeTakeFirstOrThrow();
+    return { before, after: toEndpoint(saved), secret: credentials.secret };
+  }
+}
+
+/** Reads by writing, which takes the rows' locks on both engines; SQLite has no "for update". */
+async function lock(transaction: Sql, id: string): Promise<{ owner?: string; stored?: Row<'endpoints'> }> {
+  const owners = transaction.updateTable('endpointOwners').set((row) => ({ account: row.ref('account') }));
+  const endpoints = transaction.updateTable('endpoints').set((row) => ({ active: row.ref('active') }));
+  const owner = (await owners.where('id', '=', id).returning('account').executeTakeFirst())?.account;
+  if (owner === undefined) {
+    // During an upgrade, a process of the release before may still create an endpoint with no owner.
+    const unowned = await transaction.selectFrom('endpoints').select('account').where('id', '=', id).executeTakeFirst();
+    if (!unowned) return {};
+    await claim(transaction, id, unowned.account);
+    return lock(transaction, id);
+  }
+  return { owner, stored: await endpoints.where('id', '=', id).returningAll().executeTakeFirst() };
+}
+
+/** Gives the id to the account. Returns false if it has an owner already. */
+async function claim(transaction: Sql, id: string, account: string): Promise<boolean> {
+  const insert = transaction.insertInto('endpointOwners').values({ id, account });
+  return (
+    (
+      await insert
+        .onConflict((conflict) => conflict.doNothing())
+        .returning('id')
+        .execute()
+    ).length > 0
+  );
 }
 
 /** Brings the account into being, and holds it to its limit. */

@@ -2,9 +2,10 @@ import { sql } from 'kysely';
 import { PostriderError } from '../core/errors';
 import type { Database } from './database';
 import { initial } from './migrations/001-initial';
+import { endpointOwners } from './migrations/002-endpoint-owners';
 
 /** A released migration never changes. Add the next one at the end. */
-const MIGRATIONS = [initial];
+const MIGRATIONS = [initial, endpointOwners];
 
 /** "post" in ASCII: any number would do that other programs are unlikely to lock. */
 const POSTGRES_LOCK = 0x706f7374;

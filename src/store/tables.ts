@@ -38,6 +38,8 @@ export interface Tables {
     createdAt: number;
     updatedAt: number;
   };
+  /** The account that each endpoint id was first created for. A row outlives its endpoint. */
+  endpointOwners: { id: string; account: string };
   deliveries: Omit<DeliveryState, keyof StoredOtherwise> &
     StoredOtherwise & {
       /** Set before a submission is posted and cleared with its outcome: a mark that stays shows a lost attempt. */
