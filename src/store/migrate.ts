@@ -1,5 +1,6 @@
 import { sql } from 'kysely';
 import { PostriderError } from '../core/errors';
+import { HOUR, MINUTE } from '../core/time';
 import type { Database } from './database';
 import { initial } from './migrations/001-initial';
 import { endpointOwners } from './migrations/002-endpoint-owners';
@@ -11,9 +12,15 @@ const MIGRATIONS = [initial, endpointOwners];
 const POSTGRES_LOCK = 0x706f7374;
 
 /** Brings the schema up to date in one transaction. Of two processes that start at once, the second waits. */
-export async function migrate({ engine, write }: Database): Promise<void> {
+export async function migrate({ engine, sql: connection, write }: Database): Promise<void> {
+  if (engine === 'sqlite') await sql.raw(`pragma busy_timeout = ${HOUR}`).execute(connection);
   await write(async (transaction) => {
-    if (engine === 'postgres') await sql`select pg_advisory_xact_lock(${POSTGRES_LOCK})`.execute(transaction);
+    if (engine === 'postgres') {
+      // A role or a pooler may bring limits of its own. A process that vanishes here must not keep the lock.
+      await sql`set local statement_timeout = 0`.execute(transaction);
+      await sql.raw(`set local idle_in_transaction_session_timeout = ${MINUTE}`).execute(transaction);
+      await sql`select pg_advisory_xact_lock(${POSTGRES_LOCK})`.execute(transaction);
+    }
     await sql`create table if not exists meta (name text primary key, value text not null)`.execute(transaction);
     const stored = await transaction.selectFrom('meta').select('value').where('name', '=', 'schema').executeTakeFirst();
     const version = Number(stored?.value ?? 0);

@@ -1,9 +1,14 @@
-import { PostgresDialect } from 'kysely';
-import { Pool, TypeOverrides, types } from 'pg';
+import type { Socket } from 'node:net';
+import { PostgresDialect, PostgresDriver } from 'kysely';
+import { type Client, Pool, TypeOverrides, types } from 'pg';
+import { PostriderError } from '../core/errors';
 import { SECOND } from '../core/time';
 import { createSql, type Database } from './database';
 
-export function openPostgres(connectionString: string): Database {
+/** How long the server has to report its own timeout, before we take the connection for dead. */
+const GRACE_MS = 2 * SECOND;
+
+export function openPostgres(connectionString: string, queryTimeoutMs?: number): Database {
   const numbers = new TypeOverrides();
   numbers.setTypeParser(types.builtins.INT8, Number);
   numbers.setTypeParser(types.builtins.NUMERIC, Number);
@@ -18,6 +23,29 @@ export function openPostgres(connectionString: string): Database {
   // A lost connection fails the query that is using it. Unheard, these events would also end the process.
   pool.on('error', () => {});
   pool.on('connect', (client) => client.on('error', () => {}));
-  const sql = createSql(new PostgresDialect({ pool }));
+  if (queryTimeoutMs) pool.on('connect', (client) => limitWaits(client as Client, queryTimeoutMs));
+  const dialect = new PostgresDialect({ pool });
+  dialect.createDriver = () => new CauseKeepingDriver({ pool });
+  const sql = createSql(dialect);
   return { engine: 'postgres', sql, write: (work) => sql.transaction().execute(work) };
+}
+
+function limitWaits(client: Client, timeoutMs: number): void {
+  // Not pg's query_timeout, which leaves the connection open: the rollback would wait again, or the pool reuse it.
+  const socket = client.connection.stream as Socket;
+  socket.setTimeout(timeoutMs + GRACE_MS, () =>
+    socket.destroy(new PostriderError('database_unavailable', 'The database did not answer in time. Try again.')),
+  );
+  // The server may never learn that we left, so it has limits too: an abandoned transaction loses its locks before
+  // those who wait for them time out. These are not startup parameters, which connection poolers refuse.
+  const limits = `set statement_timeout = ${Math.ceil(timeoutMs)};
+    set idle_in_transaction_session_timeout = ${Math.ceil(timeoutMs / 2)}`;
+  client.query(limits).catch((error) => socket.destroy(error));
+}
+
+/** A rollback fails on a lost connection, which Kysely then discards. Its error must not hide the first one. */
+class CauseKeepingDriver extends PostgresDriver {
+  override async rollbackTransaction(...args: Parameters<PostgresDriver['rollbackTransaction']>): Promise<void> {
+    await super.rollbackTransaction(...args).catch(() => {});
+  }
 }

@@ -1,5 +1,6 @@
 import { fileURLToPath } from 'node:url';
 import { messageOf, PostriderError } from '../core/errors';
+import { SECOND } from '../core/time';
 import { Accounts } from './accounts';
 import type { Database } from './database';
 import { DeliveryHistory } from './delivery-history';
@@ -17,6 +18,8 @@ export interface StoreOptions {
   databaseUrl: string;
   /** Encrypts endpoints' secrets and headers. A database keeps the key that it was created with. */
   encryptionKey: string;
+  /** How long a PostgreSQL query may take; 0 for no limit. Migrations have none. Default: 10 seconds. */
+  queryTimeoutMs?: number;
 }
 
 /** Everything that Postrider keeps in SQL, by subject. */
@@ -34,13 +37,16 @@ export interface Store {
 }
 
 /** Opens the database, and creates or migrates its schema. */
-export async function openStore({ databaseUrl, encryptionKey }: StoreOptions): Promise<Store> {
+export async function openStore(options: StoreOptions): Promise<Store> {
+  const { databaseUrl, encryptionKey, queryTimeoutMs = 10 * SECOND } = options;
   if (!encryptionKey) throw new PostriderError('invalid_settings', 'encryptionKey: required. Pass a long random text.');
   const vault = new Vault(encryptionKey);
   let opened: Database | undefined;
   try {
-    opened = await openDatabase(databaseUrl);
-    await migrate(opened);
+    // On a connection of its own, since it may take longer than any query should.
+    const unhurried = await openDatabase(databaseUrl);
+    await migrate(unhurried).finally(() => unhurried.sql.destroy());
+    opened = await openDatabase(databaseUrl, queryTimeoutMs);
     await vault.assertMatches(opened);
   } catch (error) {
     await opened?.sql.destroy();
@@ -65,8 +71,8 @@ export async function openStore({ databaseUrl, encryptionKey }: StoreOptions): P
 }
 
 /** Loads only the driver that is needed. */
-export async function openDatabase(url: string): Promise<Database> {
-  if (/^postgres(ql)?:\/\//i.test(url)) return (await import('./postgres.js')).openPostgres(url);
+export async function openDatabase(url: string, queryTimeoutMs?: number): Promise<Database> {
+  if (/^postgres(ql)?:\/\//i.test(url)) return (await import('./postgres.js')).openPostgres(url, queryTimeoutMs);
   const file = /^file:\/\//i.test(url) ? fileURLToPath(url) : url.replace(/^(sqlite|file):(\/\/)?/i, '');
   if (file === '' || file === ':memory:' || file.includes('://')) {
     throw new PostriderError('invalid_settings', 'POSTRIDER_DATABASE_URL must be postgres://… or sqlite:PATH.');
