@@ -17,8 +17,7 @@ const app = express();
 // The signature covers the bytes as they were sent, so express.json() must not get to them first.
 app.post('/', express.raw({ type: () => true, limit: '512kb' }), (request, response) => {
   const body: Buffer = request.body ?? Buffer.alloc(0);
-  // Only the standard signature covers the id and the time.
-  const { id } = verify(body, request.headers, WEBHOOK_SECRET, { signature: 'standard' });
+  const { id } = verify(body, request.headers, WEBHOOK_SECRET);
   const isNew = store.run(id, body).changes === 1;
   console.log(isNew ? `Accepted ${id}: ${body}` : `Dropped a duplicate of ${id}`);
   // A duplicate is a success too, or the sender would keep trying.

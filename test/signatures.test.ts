@@ -59,19 +59,18 @@ describe.concurrent('what the receiver sees', () => {
     expect(headers['content-type']).toBe('application/json');
   });
 
-  test.each(['simpler-webhook', 'opentiendas'])(
-    "verify checks %s's own header when there is no other",
-    async (name) => {
-      const { headers, body } = await arrival({ policy: { extends: name, initialDelayMs: 0 } });
-      const own = { ...headers, 'webhook-signature': undefined };
-      expect(verify(body, own, SIGNING_SECRET)).toEqual({ header: expect.stringMatching(/^X-Si/), id: null });
-      expect(() => verify(`${body} `, own, SIGNING_SECRET)).toThrow('does not match');
-      expect(() => verify(body, own, SIGNING_SECRET, { signature: 'standard' })).toThrow('no webhook-signature');
-      expect(() => verify(body, { ...headers, 'webhook-signature': 'v1,AAAA' }, SIGNING_SECRET)).toThrow(
-        'does not match',
-      );
-    },
-  );
+  test.each(['simpler-webhook', 'opentiendas'])("verify accepts %s's own header only when told to", async (name) => {
+    const { headers, body } = await arrival({ policy: { extends: name, initialDelayMs: 0 } });
+    const own = Object.fromEntries(Object.entries(headers).filter(([header]) => !header.startsWith('webhook-')));
+    const options = { signature: name };
+    expect(() => verify(body, own, SIGNING_SECRET)).toThrow(expect.objectContaining({ code: 'missing_signature' }));
+    expect(verify(body, own, SIGNING_SECRET, options)).toEqual({ header: expect.stringMatching(/^X-Si/), id: null });
+    expect(() => verify(`${body} `, own, SIGNING_SECRET, options)).toThrow('does not match');
+  });
+
+  test.each(['tokencashflow', 'hourly', 'constructor'])('verify has no signature by the name of %s', (signature) => {
+    expect(() => verify('', {}, SIGNING_SECRET, { signature })).toThrow('one of standard, simpler-submit');
+  });
 
   test("a custom policy keeps a platform's headers, and the caller's cannot replace them", async () => {
     const signature = { header: 'X-Shop-Hmac', algorithm: 'sha512', encoding: 'base64', prefix: 'v2=' };

@@ -5,6 +5,10 @@ import { policySignature, standardSignature } from './signing';
 
 export type { SignatureFormat };
 
+type BuiltIn = typeof BUILT_IN_POLICIES;
+/** The built-in policies that have a signature of their own. */
+type SigningPolicy = { [Name in keyof BuiltIn]: BuiltIn[Name]['signature'] extends null ? never : Name }[keyof BuiltIn];
+
 /** Node's `request.headers`, a plain object in any letter case, or fetch's `Headers`. */
 export type ReceivedHeaders = Record<string, string | string[] | undefined> | { get(name: string): string | null };
 
@@ -12,10 +16,10 @@ export interface VerifyOptions {
   /** How far `webhook-timestamp` may be from now. Default: 5 minutes. */
   toleranceMs?: number;
   /**
-   * Accept only this signature: `standard`, or a policy's own format. Default: the standard one if the request has it,
-   * or else a built-in policy's.
+   * The one signature to accept: `standard` (the default), a built-in policy's own by that policy's name, or a format.
+   * A policy's own covers no id and no time, so a captured request can be replayed under it.
    */
-  signature?: 'standard' | SignatureFormat;
+  signature?: 'standard' | SigningPolicy | SignatureFormat;
 }
 
 export interface Verified {
@@ -36,14 +40,12 @@ export class VerificationError extends Error {
   }
 }
 
-const BUILT_IN_FORMATS = Object.values<Policy>(BUILT_IN_POLICIES).flatMap(({ signature }) => signature ?? []);
-
 /** Checks that a request was signed with `secret`. Throws a {@link VerificationError} if it was not. */
 export function verify(
   rawBody: string | Uint8Array,
   headers: ReceivedHeaders,
   secret: string,
-  { toleranceMs = 5 * 60_000, signature }: VerifyOptions = {},
+  { toleranceMs = 5 * 60_000, signature = 'standard' }: VerifyOptions = {},
 ): Verified {
   if (typeof rawBody !== 'string' && !(rawBody instanceof Uint8Array)) {
     throw new VerificationError('invalid_argument', 'rawBody must be the bytes or text as received, not parsed JSON.');
@@ -52,8 +54,7 @@ export function verify(
     throw new VerificationError('invalid_argument', "secret is empty. Pass the endpoint's signing secret.");
   }
   const read = (name: string) => readHeader(headers, name.toLowerCase());
-  const fallback = read('webhook-signature') ? undefined : BUILT_IN_FORMATS.find(({ header }) => read(header));
-  const format = signature ?? fallback ?? 'standard';
+  const format = typeof signature === 'string' ? formatNamed(signature) : signature;
 
   const required = (name: string): string => {
     const value = read(name);
@@ -75,6 +76,15 @@ export function verify(
   }
   assertSigned('webhook-signature', offered, standardSignature(secret, id, timestamp, rawBody));
   return { header: 'webhook-signature', id };
+}
+
+function formatNamed(name: string): 'standard' | SignatureFormat {
+  if (name === 'standard') return name;
+  const signing = Object.entries<Policy>(BUILT_IN_POLICIES).filter(([, policy]) => policy.signature);
+  const format = new Map(signing).get(name)?.signature;
+  if (format) return format;
+  const names = ['standard', ...signing.map(([known]) => known)].join(', ');
+  throw new VerificationError('invalid_argument', `signature must be one of ${names}, or a policy's signature object.`);
 }
 
 function readHeader(headers: ReceivedHeaders, name: string): string | undefined {
