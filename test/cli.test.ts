@@ -149,12 +149,14 @@ describe.concurrent('endpoints', () => {
     const first = await stack.cli(['endpoints', 'import', file]);
     expect(first.code).toBe(1);
     expect(first.stdout).toMatch(
-      /^\{"line":3,"id":"ep_\w+","secret":"whsec_.+"\}\n102 created, 0 updated, 4 refused.\n$/,
+      /^\{"line":3,"id":"ep_\w+","secret":"whsec_.+"\}\n102 created, 0 updated, 0 left as they are, 4 refused.\n$/,
     );
     expect(first.stderr).toMatch(
       /106 of 106\nline 4: url: must .*\nline 5: endpoint: is not valid JSON.*\nline 6: id: .* line 1 again.*\nline 8: URL: unknown field/,
     );
-    expect((await stack.cli(['endpoints', 'import', file])).stdout).toBe('0 created, 102 updated, 4 refused.\n');
+    expect((await stack.cli(['endpoints', 'import', file])).stdout).toBe(
+      '0 created, 0 updated, 102 left as they are, 4 refused.\n',
+    );
     expect((await stack.api('GET', `${ENDPOINTS}?account=imported&limit=250`)).body.data).toHaveLength(102);
     expect((await stack.cli(['endpoints', 'import', '-'], `[\n${line({})}\n]`)).stderr).toContain(
       'is one JSON document, not JSON Lines',

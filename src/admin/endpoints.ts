@@ -1,4 +1,3 @@
-import querystring from 'node:querystring';
 import { z } from 'zod';
 import { OPERATOR_ACCOUNT } from '../core/delivery';
 import {
@@ -7,6 +6,9 @@ import {
   type EndpointPatch,
   endpointInputSchema,
   endpointPatchSchema,
+  type OnlyIf,
+  onlyIfSchema,
+  type SavedEndpoint,
 } from '../core/endpoint';
 import { notFound } from '../core/errors';
 import { idSchema } from '../core/fields';
@@ -17,39 +19,36 @@ import { validate } from '../core/validate';
 import { generateSecret } from '../http/signing';
 import type { EndpointChange, EndpointContent } from '../store/endpoints';
 import { raiseAlert } from './alerts';
+import { patched, replaced, rotated } from './endpoint-edits';
 import { recheckWaiting } from './recheck';
 import type { Services } from './services';
 
 const ROTATION_OVERLAP_MS = DAY;
-const MAX_RETIRING_SECRETS = 5;
 const TEST_EVENT_TYPE = 'postrider.test';
-
-const DEFAULTS = { eventTypes: null, policy: null, maxAttempts: null, rateLimit: null, maxConcurrency: null };
 
 export class EndpointOperations {
   constructor(private readonly services: Services) {}
 
   /** The secret is returned here and by `rotateSecret`, and never again. */
-  create(input: EndpointInput): Promise<Endpoint & { secret?: string }> {
+  create(input: EndpointInput): Promise<SavedEndpoint> {
     return this.upsert(randomId('ep'), input);
   }
 
   /**
-   * Creates or replaces the endpoint with this id; `secret` is in the result only if it was created. A secret or
-   * `active` that is left out keeps its value, so that an import can be rerun without undoing what happened since.
+   * Creates or replaces the endpoint with this id. A secret, a password or `active` that is left out keeps its value.
+   * With `onlyIf` it only creates, and otherwise throws `invalid_state`.
    */
-  async upsert(id: string, input: EndpointInput): Promise<Endpoint & { secret?: string }> {
-    validate(z.object({ id: idSchema }), { id });
+  async upsert(id: string, input: EndpointInput, { onlyIf }: { onlyIf?: OnlyIf } = {}): Promise<SavedEndpoint> {
+    validate(z.object({ id: idSchema, onlyIf: onlyIfSchema.optional() }), { id, onlyIf });
     const given = validate(endpointInputSchema, input);
-    const { before, after, secret } = await this.save(id, given, (current) => ({
-      settings: { ...DEFAULTS, account: given.account, url: given.url, active: current?.settings.active ?? true },
-      credentials: { secret: generateSecret(), retiring: [], basicAuth: null, ...current?.credentials, headers: {} },
-    }));
-    return before ? after : { ...after, secret };
+    const { before, after, secret } = await this.save(id, given, (current) => replaced(current, given), { onlyIf });
+    if (!before) return { ...after, secret };
+    return (given.secret ?? secret) === secret ? after : { ...after, secretIgnored: true };
   }
 
   async update(id: string, patch: EndpointPatch): Promise<Endpoint> {
-    return (await this.save(id, validate(endpointPatchSchema, patch), (current) => existing(id, current))).after;
+    const given = validate(endpointPatchSchema, patch);
+    return (await this.save(id, given, (current) => patched(existing(id, current), given))).after;
   }
 
   /** With `account`, another account's endpoint is not found. */
@@ -69,16 +68,7 @@ export class EndpointOperations {
     id: string,
     { secret = generateSecret(), overlapMs = ROTATION_OVERLAP_MS } = {},
   ): Promise<{ secret: string }> {
-    await this.services.store.endpoints.save(id, (current) => {
-      const { settings, credentials } = existing(id, current);
-      const now = Date.now();
-      const latest = now + overlapMs;
-      const retiring = [...credentials.retiring, { secret: credentials.secret, until: latest }]
-        .map((old) => ({ ...old, until: Math.min(old.until, latest) }))
-        .filter(({ until }) => until > now)
-        .slice(-MAX_RETIRING_SECRETS);
-      return { settings, credentials: { ...credentials, secret, retiring } };
-    });
+    await this.services.store.endpoints.save(id, (current) => rotated(existing(id, current), secret, overlapMs));
     return { secret };
   }
 
@@ -98,18 +88,19 @@ export class EndpointOperations {
 
   /** For a receiver that answered 410. */
   async deactivateAsGone(id: string): Promise<void> {
-    await this.save(id, { active: false }, (current) => existing(id, current), 'gone');
+    const patch = { active: false };
+    await this.save(id, patch, (current) => patched(existing(id, current), patch), { cause: 'gone' });
   }
 
   private async save(
     id: string,
     patch: EndpointPatch,
-    base: (current: EndpointContent | undefined) => EndpointContent,
-    cause: 'operator' | 'gone' = 'operator',
+    edit: (current: EndpointContent | undefined) => EndpointContent,
+    { cause = 'operator', onlyIf }: { cause?: 'operator' | 'gone'; onlyIf?: OnlyIf } = {},
   ): Promise<EndpointChange> {
     const { services } = this;
     if (patch.policy) resolvePolicy(services.catalog, 'webhook', patch.policy);
-    const change = await services.store.endpoints.save(id, (current) => patched(base(current), patch));
+    const change = await services.store.endpoints.save(id, edit, onlyIf);
     const { account, url, active, updatedAt } = change.after;
     if (patch.active === false) await recheckWaiting(services, { endpointId: id });
     if (change.before?.active && !active && account !== OPERATOR_ACCOUNT) {
@@ -123,29 +114,4 @@ export class EndpointOperations {
 function existing(id: string, current: EndpointContent | undefined): EndpointContent {
   if (!current) throw notFound('endpoint', id);
   return current;
-}
-
-function patched({ settings, credentials }: EndpointContent, patch: EndpointPatch): EndpointContent {
-  const { secret = credentials.secret, headers = credentials.headers, url, ...changes } = patch;
-  const given = Object.fromEntries(Object.entries(changes).filter(([, value]) => value !== undefined));
-  const address = url === undefined ? { url: settings.url, basicAuth: credentials.basicAuth } : splitLogin(url);
-  return {
-    settings: { ...settings, ...given, url: address.url },
-    credentials: {
-      secret,
-      retiring: secret === credentials.secret ? credentials.retiring : [],
-      headers: headers ?? {},
-      basicAuth: address.basicAuth,
-    },
-  };
-}
-
-/** Moves a user and password out of a URL, which is stored and shown in the clear. */
-function splitLogin(text: string): { url: string; basicAuth: string | null } {
-  const url = new URL(text);
-  if (!url.username && !url.password) return { url: text, basicAuth: null };
-  const login = Buffer.from(querystring.unescape(`${url.username}:${url.password}`)).toString('base64');
-  url.username = '';
-  url.password = '';
-  return { url: url.href, basicAuth: `Basic ${login}` };
 }

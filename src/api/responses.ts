@@ -65,6 +65,7 @@ export const endpointSchema = z.object({
   id: z.string(),
   account: z.string(),
   url: z.string(),
+  hasBasicAuth: z.boolean(),
   eventTypes: z.array(z.string()).nullable(),
   policy: policyChoiceSchema.nullable(),
   maxAttempts: count.nullable(),

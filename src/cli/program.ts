@@ -149,9 +149,12 @@ function addEndpoints(program: Command): void {
   );
   client(endpoints, 'show <id>', 'show an endpoint').action(lazy(commands.endpoints, 'show'));
   withSettings(client(endpoints, 'create', 'create an endpoint, and print its secret').option('--account <id>'))
-    .option('--id <id>', 'your own id; an endpoint that has it is replaced')
+    .option('--id <id>', 'your own id; an endpoint that has it is left as it is')
+    .option('--overwrite', 'with --id, replace that endpoint')
     .action(lazy(commands.endpoints, 'create'));
-  withSettings(client(endpoints, 'update <id>', 'change an endpoint')).action(lazy(commands.endpoints, 'update'));
+  withSettings(client(endpoints, 'update <id>', 'change an endpoint'))
+    .option('--remove-basic-auth', 'forget the user and password that its URL had')
+    .action(lazy(commands.endpoints, 'update'));
   client(endpoints, 'activate <id>', 'deliver to it again').action(lazy(commands.endpoints, 'activate'));
   client(endpoints, 'deactivate <id>', 'fail its new and waiting deliveries at once').action(
     lazy(commands.endpoints, 'deactivate'),
@@ -161,9 +164,9 @@ function addEndpoints(program: Command): void {
     .option('--overlap-ms <ms>', 'how long the old one still signs (default: 24 hours)')
     .action(lazy(commands.endpoints, 'rotateSecret'));
   client(endpoints, 'test <id>', 'send it a sample webhook').action(lazy(commands.endpoints, 'test'));
-  client(endpoints, 'import <file>', 'create or replace endpoints from JSON Lines; - is standard input').action(
-    lazy(commands.importEndpoints, 'importEndpoints'),
-  );
+  client(endpoints, 'import <file>', 'create endpoints from JSON Lines; - is standard input')
+    .option('--overwrite', 'also replace those that exist, and bring back those that were deleted')
+    .action(lazy(commands.importEndpoints, 'importEndpoints'));
 }
 
 function addAccounts(program: Command): void {

@@ -18,6 +18,10 @@ export const secretSchema = z
 export const endpointInputSchema = z.strictObject({
   account: labelSchema,
   url: urlSchema,
+  basicAuth: z
+    .null({ error: 'can only be null, to remove it; write a user and password in the url' })
+    .optional()
+    .describe('Null removes the stored user and password.'),
   secret: secretSchema.optional(),
   eventTypes: z
     .array(labelSchema)
@@ -35,6 +39,11 @@ export const endpointInputSchema = z.strictObject({
 
 export const endpointPatchSchema = endpointInputSchema.partial();
 
+export const onlyIfSchema = z
+  .enum(['absent', 'unused'])
+  .describe('Only create: if there is no endpoint with this id (absent), or if there never was one (unused).');
+
+export type OnlyIf = z.infer<typeof onlyIfSchema>;
 export type EndpointInput = z.infer<typeof endpointInputSchema>;
 export type EndpointPatch = z.infer<typeof endpointPatchSchema>;
 
@@ -43,6 +52,8 @@ export interface Endpoint {
   account: string;
   /** Without any user and password, which are kept with the credentials. */
   url: string;
+  /** Whether a user and password are stored. */
+  hasBasicAuth: boolean;
   eventTypes: string[] | null;
   policy: PolicyChoice | null;
   maxAttempts: number | null;
@@ -56,11 +67,20 @@ export interface Endpoint {
   updatedAt: string;
 }
 
+export interface SavedEndpoint extends Endpoint {
+  /** Only if it has just been created. */
+  secret?: string;
+  /** The secret that was given had been rotated out, so the present one stays. */
+  secretIgnored?: true;
+}
+
 /** The part of an endpoint that is stored encrypted. */
 export interface Credentials {
   secret: string;
   /** Secrets that were rotated out and still sign until their time, oldest first. */
   retiring: { secret: string; until: number }[];
+  /** Fingerprints of the secrets that a rotation or a PATCH replaced, oldest first. */
+  rotatedOut?: string[];
   headers: Record<string, string>;
   /** The `Authorization` value made from a user and password in the URL. */
   basicAuth: string | null;

@@ -1,5 +1,5 @@
-import { type Credentials, type Endpoint, MAX_ENDPOINTS_PER_ACCOUNT } from '../core/endpoint';
-import { invalidField } from '../core/errors';
+import { type Credentials, type Endpoint, MAX_ENDPOINTS_PER_ACCOUNT, type OnlyIf } from '../core/endpoint';
+import { invalidField, PostriderError } from '../core/errors';
 import type { Page, PageQuery } from '../core/filter';
 import { toIso } from '../core/time';
 import type { Database } from './database';
@@ -7,7 +7,10 @@ import { beyond, toPage } from './paging';
 import type { Row, Sql } from './tables';
 import type { Vault } from './vault';
 
-export type EndpointSettings = Omit<Endpoint, 'id' | 'headerNames' | 'failingSince' | 'createdAt' | 'updatedAt'>;
+/** What can be read without decrypting. */
+type ClearEndpoint = Omit<Endpoint, 'hasBasicAuth'>;
+
+export type EndpointSettings = Omit<ClearEndpoint, 'id' | 'headerNames' | 'failingSince' | 'createdAt' | 'updatedAt'>;
 
 export interface EndpointContent {
   settings: EndpointSettings;
@@ -24,7 +27,7 @@ export interface EndpointChange {
 }
 
 /** An endpoint as an attempt needs it. */
-export interface Recipient extends Endpoint {
+export interface Recipient extends ClearEndpoint {
   webhooksSupported: boolean;
   credentials(): Credentials;
 }
@@ -37,7 +40,7 @@ export class Endpoints {
 
   async find(id: string): Promise<Endpoint | undefined> {
     const row = await this.database.sql.selectFrom('endpoints').selectAll().where('id', '=', id).executeTakeFirst();
-    return row && toEndpoint(row);
+    return row && this.toEndpoint(row);
   }
 
   /** The account that this id belongs to for good, even if its endpoint has been deleted. */
@@ -56,7 +59,7 @@ export class Endpoints {
       .executeTakeFirst();
     if (!row) return undefined;
     const credentials = () => this.vault.open<Credentials>(id, row.credentials);
-    return { ...toEndpoint(row), webhooksSupported: row.webhooksSupported === 1, credentials };
+    return { ...clearPartOf(row), webhooksSupported: row.webhooksSupported === 1, credentials };
   }
 
   async list(account: string | undefined, { limit, cursor }: PageQuery): Promise<Page<Endpoint>> {
@@ -64,7 +67,7 @@ export class Endpoints {
     if (account !== undefined) query = query.where('account', '=', account);
     if (cursor !== undefined) query = query.where(beyond(cursor, 'desc'));
     const newestFirst = query.orderBy('createdAt', 'desc').orderBy('id', 'desc');
-    return toPage(await newestFirst.limit(limit + 1).execute(), limit, toEndpoint);
+    return toPage(await newestFirst.limit(limit + 1).execute(), limit, (row) => this.toEndpoint(row));
   }
 
   /** The sorted ids of the account's endpoints that take this event type, active or not. */
@@ -77,8 +80,8 @@ export class Endpoints {
   }
 
   /** Creates or changes an endpoint from what is stored, with no other change in between. */
-  save(id: string, edit: Edit): Promise<EndpointChange> {
-    return this.database.write((transaction) => this.saveIn(transaction, id, edit));
+  save(id: string, edit: Edit, onlyIf?: OnlyIf): Promise<EndpointChange> {
+    return this.database.write((transaction) => this.saveIn(transaction, id, edit, onlyIf));
   }
 
   /** Returns false if there was none. */
@@ -86,18 +89,22 @@ export class Endpoints {
     return (await this.database.sql.deleteFrom('endpoints').where('id', '=', id).executeTakeFirst()).numDeletedRows > 0;
   }
 
-  private async saveIn(transaction: Sql, id: string, edit: Edit): Promise<EndpointChange> {
+  private async saveIn(transaction: Sql, id: string, edit: Edit, onlyIf?: OnlyIf): Promise<EndpointChange> {
     const { owner, stored } = await lock(transaction, id);
-    const before = stored && toEndpoint(stored);
+    const before = stored && this.toEndpoint(stored);
     const { settings, credentials } = edit(
-      stored && { settings: toEndpoint(stored), credentials: this.vault.open(id, stored.credentials) },
+      stored && { settings: clearPartOf(stored), credentials: this.vault.open(id, stored.credentials) },
     );
     if (owner === undefined) {
       // A new id has no row to lock, so another save may have come first. Then this one starts from its result.
-      if (!(await claim(transaction, id, settings.account))) return this.saveIn(transaction, id, edit);
+      if (!(await claim(transaction, id, settings.account))) return this.saveIn(transaction, id, edit, onlyIf);
     } else if (owner !== settings.account) {
       const problem = `endpoint ${id} belongs to another account, and cannot move, even once it is deleted. Use a new id.`;
       throw invalidField('account', problem);
+    } else if (onlyIf && stored) {
+      throw new PostriderError('invalid_state', 'The endpoint exists already, and is left as it is.');
+    } else if (onlyIf === 'unused') {
+      throw new PostriderError('invalid_state', 'The endpoint was deleted, and is left deleted.');
     }
     if (!stored) await makeRoom(transaction, settings.account);
 
@@ -120,7 +127,12 @@ export class Endpoints {
       .onConflict((conflict) => conflict.column('id').doUpdateSet(columns))
       .returningAll()
       .executeTakeFirstOrThrow();
-    return { before, after: toEndpoint(saved), secret: credentials.secret };
+    return { before, after: this.toEndpoint(saved), secret: credentials.secret };
+  }
+
+  private toEndpoint(row: Row<'endpoints'>): Endpoint {
+    const { basicAuth } = this.vault.open<Credentials>(row.id, row.credentials);
+    return { ...clearPartOf(row), hasBasicAuth: basicAuth !== null };
   }
 }
 
@@ -169,7 +181,7 @@ async function makeRoom(transaction: Sql, account: string): Promise<void> {
   }
 }
 
-function toEndpoint(row: Row<'endpoints'>): Endpoint {
+function clearPartOf(row: Row<'endpoints'>): ClearEndpoint {
   return {
     id: row.id,
     account: row.account,

@@ -42,14 +42,7 @@ function Settings({ endpoint }: { endpoint?: Endpoint }): VNode {
   const field = (name: keyof typeof initial) => ({ name, defaultValue: initial[name] });
   return (
     <>
-      <Input
-        label="URL"
-        type="url"
-        required
-        placeholder="https://shop.example/hooks"
-        hint={endpoint && 'If the URL had a user and password, type them again when you change it.'}
-        {...field('url')}
-      />
+      <Address endpoint={endpoint} />
       <Input label="Event types" hint="With commas between them. Leave it empty for all." {...field('eventTypes')} />
       <div class="field-pairs">
         <PolicySelect initial={initial.policy} />
@@ -65,6 +58,38 @@ function Settings({ endpoint }: { endpoint?: Endpoint }): VNode {
         <Input label="Requests at once" type="number" min={1} placeholder="Default" {...field('maxConcurrency')} />
       </div>
       <Headers names={endpoint?.headerNames ?? []} />
+    </>
+  );
+}
+
+function Address({ endpoint }: { endpoint?: Endpoint }): VNode {
+  const [typed, setTyped] = useState(endpoint?.url ?? '');
+  const url = URL.canParse(typed) ? new URL(typed) : undefined;
+  const isReplaced = Boolean(url?.username || url?.password);
+  const hasMoved = url && endpoint && url.origin !== new URL(endpoint.url).origin;
+  const outcome = isReplaced
+    ? 'These will replace the stored user and password.'
+    : hasMoved
+      ? 'The stored user and password will be removed, since they are for another server.'
+      : undefined;
+  return (
+    <>
+      <Input
+        label="URL"
+        name="url"
+        type="url"
+        required
+        placeholder="https://shop.example/hooks"
+        hint={endpoint?.hasBasicAuth ? outcome : undefined}
+        value={typed}
+        onInput={(event) => setTyped(event.currentTarget.value)}
+      />
+      {endpoint?.hasBasicAuth && !outcome && (
+        <label class="check">
+          <input type="checkbox" name="removeBasicAuth" />
+          Remove the stored user and password
+        </label>
+      )}
     </>
   );
 }

@@ -34,6 +34,7 @@ function EndpointView({ endpoint }: { endpoint: Endpoint }): VNode {
   );
   const settings = {
     URL: url,
+    'User and password': endpoint.hasBasicAuth && 'Stored',
     Account: endpoint.account,
     'Event types': endpoint.eventTypes?.join(', ') ?? 'All',
     'Retry policy':

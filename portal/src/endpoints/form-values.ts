@@ -30,10 +30,7 @@ const PARSERS = {
   secret: String,
 };
 
-/**
- * Only what the user changed. The API never returns header values or a URL's password, so sending back what it
- * returned would erase them.
- */
+/** Only what the user changed. The API never returns header values, so sending back what it returned would erase them. */
 export function changesOf(form: FormData, endpoint?: Endpoint): EndpointPatch {
   const initial: Record<string, string> = initialValues(endpoint);
   const changes = Object.entries(PARSERS).flatMap(([name, parse]) => {
@@ -41,7 +38,7 @@ export function changesOf(form: FormData, endpoint?: Endpoint): EndpointPatch {
     return !form.has(name) || text === initial[name] ? [] : [[name, text === '' ? null : parse(text)]];
   });
   const headers = form.has('headers') ? parseHeaders(textOf(form, 'headers')) : undefined;
-  return { ...Object.fromEntries(changes), headers };
+  return { ...Object.fromEntries(changes), headers, basicAuth: form.has('removeBasicAuth') ? null : undefined };
 }
 
 function parseHeaders(text: string): Record<string, string> {

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { endpointInputSchema, endpointPatchSchema, secretSchema } from '../../core/endpoint';
+import { endpointInputSchema, endpointPatchSchema, onlyIfSchema, secretSchema } from '../../core/endpoint';
 import { idSchema as id, labelSchema, wholeNumber, wholeNumberText } from '../../core/fields';
 import { pageQuerySchema } from '../../core/filter';
 import { DAY } from '../../core/time';
@@ -10,6 +10,9 @@ import { countsSchema, emptySchema, endpointSchema, idSchema, pageSchema } from 
 const PATH = '/v1/webhooks/endpoints';
 const params = z.object({ id });
 const created = endpointSchema.extend({ secret: z.string().optional() });
+const replaced = endpointSchema.extend({
+  secretIgnored: z.literal(true).optional().describe('The given secret had been rotated out; the present one stays.'),
+});
 const withHealth = endpointSchema.extend({ health: countsSchema.describe('Attempts in the last 24 hours.') });
 
 export function endpointRoutes(app: App, { admin }: ApiOptions): void {
@@ -70,12 +73,13 @@ export function endpointRoutes(app: App, { admin }: ApiOptions): void {
       schema: {
         summary: 'Create or replace an endpoint under your own id',
         params,
+        querystring: z.strictObject({ onlyIf: onlyIfSchema.optional() }),
         body: endpointInputSchema,
-        response: { 200: endpointSchema, 201: created },
+        response: { 200: replaced, 201: created },
       },
     },
     async (request, reply) => {
-      const endpoint = await endpoints.upsert(request.params.id, request.body);
+      const endpoint = await endpoints.upsert(request.params.id, request.body, request.query);
       return reply.code(endpoint.secret === undefined ? 200 : 201).send(endpoint);
     },
   );

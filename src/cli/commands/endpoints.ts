@@ -1,4 +1,5 @@
-import type { AttemptCounts, Endpoint } from '../../core/endpoint';
+import type { AttemptCounts, Endpoint, SavedEndpoint } from '../../core/endpoint';
+import { hasCode, messageOf } from '../../core/errors';
 import type { Page } from '../../core/filter';
 import { type ApiFlags, connectApi, queryOf } from '../api-client';
 import { headersFlag, numberFlag, policyFlag } from '../input';
@@ -6,10 +7,15 @@ import { fields, printNote, printResult, table } from '../output';
 
 const PATH = '/v1/webhooks/endpoints';
 
+export const SECRET_IGNORED =
+  'The given secret was rotated out, so the present one stays. `endpoints update --secret` can bring it back.';
+
 interface EndpointFlags extends ApiFlags {
   id?: string;
+  overwrite?: boolean;
   account?: string;
   url?: string;
+  removeBasicAuth?: boolean;
   secret?: string;
   eventTypes?: string;
   policy?: string;
@@ -45,14 +51,16 @@ export function show(id: string, flags: ApiFlags): Promise<void> {
   return callAndPrint(flags, 'GET', endpointPath(id));
 }
 
-export function create(flags: EndpointFlags): Promise<void> {
-  const { id } = flags;
-  return callAndPrint(
-    flags,
-    id === undefined ? 'POST' : 'PUT',
-    id === undefined ? PATH : endpointPath(id),
-    settingsOf(flags),
-  );
+export async function create(flags: EndpointFlags): Promise<void> {
+  const { id, overwrite } = flags;
+  if (id === undefined) return callAndPrint(flags, 'POST', PATH, settingsOf(flags));
+  try {
+    await callAndPrint(flags, 'PUT', endpointPath(id) + (overwrite ? '' : '?onlyIf=absent'), settingsOf(flags));
+  } catch (error) {
+    if (!hasCode(error, 'invalid_state')) throw error;
+    printNote(`${messageOf(error)} To replace it, add --overwrite.`);
+    await show(id, flags);
+  }
 }
 
 export function update(id: string, flags: EndpointFlags): Promise<void> {
@@ -87,6 +95,7 @@ function settingsOf(flags: EndpointFlags): object {
   return {
     account: flags.account,
     url: flags.url,
+    basicAuth: flags.removeBasicAuth ? null : undefined,
     secret: flags.secret,
     eventTypes: flags.eventTypes?.split(',').map((type) => type.trim()),
     policy: policyFlag(flags.policy),
@@ -98,14 +107,16 @@ function settingsOf(flags: EndpointFlags): object {
 }
 
 async function callAndPrint(flags: ApiFlags, method: string, path: string, body?: object): Promise<void> {
-  const endpoint = await connectApi(flags)<Endpoint & { secret?: string }>(method, path, body);
+  const endpoint = await connectApi(flags)<SavedEndpoint>(method, path, body);
   const { policy } = endpoint;
+  if (endpoint.secretIgnored) printNote(SECRET_IGNORED);
   printResult(flags, endpoint, () =>
     fields({
       id: endpoint.id,
       'secret (shown once)': endpoint.secret,
       account: endpoint.account,
       url: endpoint.url,
+      'basic auth': endpoint.hasBasicAuth ? 'stored' : 'none',
       state: conditionOf(endpoint),
       'event types': endpoint.eventTypes?.join(', ') ?? 'all',
       policy: policy && typeof policy === 'object' ? JSON.stringify(policy) : (policy ?? 'standard'),

@@ -1,11 +1,12 @@
 import { Readable } from 'node:stream';
+import type { SavedEndpoint } from '../../core/endpoint';
 import { hasCode, invalidField } from '../../core/errors';
 import { derivedId, ID_PATTERN, ID_RULE } from '../../core/ids';
 import { decodeText, parseJson } from '../../core/json-text';
 import { type ApiFlags, connectApi } from '../api-client';
 import { nameOf, readBytes } from '../input';
 import { printLines, printNote, printResult, progressBar } from '../output';
-import { endpointPath } from './endpoints';
+import { endpointPath, SECRET_IGNORED } from './endpoints';
 
 const MAX_FILE_BYTES = 128 * 1024 * 1024;
 const REQUESTS_AT_ONCE = 8;
@@ -15,12 +16,18 @@ interface Line {
   text: string;
 }
 
-/** Upserts an endpoint for each line of a JSON Lines file. A bad line is reported, and does not stop the others. */
-export async function importEndpoints(file: string, flags: ApiFlags): Promise<void> {
+interface Remark {
+  line: number;
+  message: string;
+}
+
+/** Creates an endpoint for each line of a JSON Lines file. A bad line is reported, and does not stop the others. */
+export async function importEndpoints(file: string, flags: ApiFlags & { overwrite?: boolean }): Promise<void> {
   const lines = linesOf(decodeText(await readBytes(file, 'file', MAX_FILE_BYTES), nameOf(file)), nameOf(file));
   const api = connectApi(flags);
-  const totals = { created: 0, updated: 0 };
-  const errors: { line: number; message: string }[] = [];
+  const totals = { created: 0, updated: 0, left: 0 };
+  const notes: Remark[] = [];
+  const errors: Remark[] = [];
   const lineOfId = new Map<string, number>();
   const bar = progressBar('Imported', lines.length);
 
@@ -29,7 +36,9 @@ export async function importEndpoints(file: string, flags: ApiFlags): Promise<vo
     const earlier = lineOfId.get(id);
     if (earlier) throw invalidField('id', `this is the endpoint of line ${earlier} again. Give each its own id.`);
     lineOfId.set(id, number);
-    const { secret } = await api<{ secret?: string }>('PUT', endpointPath(id), endpoint);
+    const path = endpointPath(id) + (flags.overwrite ? '' : '?onlyIf=unused');
+    const { secret, secretIgnored } = await api<SavedEndpoint>('PUT', path, endpoint);
+    if (secretIgnored) notes.push({ line: number, message: SECRET_IGNORED });
     totals[secret === undefined ? 'updated' : 'created']++;
     // At once, since a secret that was made up is never shown again, even if the import stops here.
     if (secret !== undefined && !('secret' in endpoint)) printLines(JSON.stringify({ line: number, id, secret }));
@@ -38,20 +47,34 @@ export async function importEndpoints(file: string, flags: ApiFlags): Promise<vo
   await Readable.from(lines).forEach(
     async (line: Line) => {
       await importLine(line).catch((error) => {
-        if (!hasCode(error, 'invalid_request') && !hasCode(error, 'payload_too_large')) throw error;
-        errors.push({ line: line.number, message: error.message });
+        const isLeft = hasCode(error, 'invalid_state');
+        if (!isLeft && !hasCode(error, 'invalid_request') && !hasCode(error, 'payload_too_large')) throw error;
+        if (isLeft) totals.left++;
+        (isLeft ? notes : errors).push({ line: line.number, message: error.message });
       });
-      bar.update(totals.created + totals.updated + errors.length);
+      bar.update(totals.created + totals.updated + totals.left + errors.length);
     },
     { concurrency: REQUESTS_AT_ONCE },
   );
   bar.end();
-  errors.sort((a, b) => a.line - b.line);
+  for (const remarks of [notes, errors]) remarks.sort((a, b) => a.line - b.line);
+  for (const message of new Set(notes.map((note) => note.message))) {
+    printNote(`${nameLines(notes.filter((note) => note.message === message).map(({ line }) => line))}: ${message}`);
+  }
+  if (totals.left > 0) printNote('To make those endpoints as the file has them, add --overwrite.');
   for (const { line, message } of errors) printNote(`line ${line}: ${message}`);
-  printResult(flags, { ...totals, errors }, () => [
-    `${totals.created} created, ${totals.updated} updated, ${errors.length} refused.`,
+  printResult(flags, { ...totals, notes, errors }, () => [
+    `${totals.created} created, ${totals.updated} updated, ${totals.left} left as they are, ${errors.length} refused.`,
   ]);
   if (errors.length > 0) process.exitCode = 1;
+}
+
+/** Rising line numbers, as in "lines 1-400, 402". */
+function nameLines(numbers: number[]): string {
+  const starts = numbers.filter((number, index) => numbers[index - 1] !== number - 1);
+  const ends = numbers.filter((number, index) => numbers[index + 1] !== number + 1);
+  const ranges = starts.map((start, index) => (start === ends[index] ? start : `${start}-${ends[index]}`));
+  return `${numbers.length === 1 ? 'line' : 'lines'} ${ranges.join(', ')}`;
 }
 
 function linesOf(content: string, name: string): Line[] {
