@@ -8,7 +8,10 @@ export const MAX_ENDPOINTS_PER_ACCOUNT = 5000;
 
 export const secretSchema = z
   .string()
-  .regex(/^[^\p{Cc}\p{Surrogate}]{1,512}$/u, 'must be 1 to 512 characters with no line break')
+  .regex(
+    /^[^\p{Cc}\p{Surrogate}]{1,512}$/u,
+    'must be 1 to 512 characters with no line break, tab or other control character',
+  )
   .refine(
     (secret) => !secret.startsWith('whsec_') || /^whsec_[A-Za-z0-9+/]{2,}={0,2}$/.test(secret),
     'starts with whsec_, so the rest must be base64',
