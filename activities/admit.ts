@@ -1,50 +1,96 @@
-import { planDelivery } from '../src/admin/plan';
-import type { Admission, AdmitInput, DeliveryInput } from '../src/core/attempt-protocol';
-import type { DeliveryState } from '../src/core/delivery';
-import { invalidField, notFound } from '../src/core/errors';
-import { ID_PATTERN, ID_RULE } from '../src/core/ids';
-import { type DeliveryRequest, parseSendRequest } from '../src/core/request';
+import { Context } from '@temporalio/activity';
+import type { Identity } from '../src/client/deliveries';
+import { knownByPastRuns } from '../src/client/past-runs';
+import type { Admission, AdmitInput } from '../src/core/attempt-protocol';
+import { type DeliveryState, isSettled, OPERATOR_ACCOUNT } from '../src/core/delivery';
+import { invalidField, isRefusal } from '../src/core/errors';
+import { ID_PATTERN, ID_RULE, isIssuedId } from '../src/core/ids';
+import type { DeliveryRequest } from '../src/core/request';
 import { WORKFLOW_TYPES } from '../src/core/temporal-names';
-import { msUntil } from '../src/core/time';
-import type { RequestOptions } from '../src/store/delivery-rows';
+import { msUntil, toIso } from '../src/core/time';
+import { revised } from '../src/core/transitions';
+import { raiseAlert } from '../src/sending/alerts';
+import { type Plan, planDelivery } from '../src/sending/plan';
+import { findRepeat } from '../src/sending/repeats';
+import { requestIn } from '../src/sending/run-input';
 import type { ActivityDeps } from './deps';
-import { loadDelivery } from './lost-attempt';
-import { recheck } from './target';
+import { failIfUnwanted } from './recheck';
+import { rejoin } from './rejoin';
 
-/** Checks a run's input, then writes the delivery to the log or adopts the one that is there. */
-export async function admit(
-  deps: ActivityDeps,
-  { id, kind, startedAt, input, voidMark }: AdmitInput,
-): Promise<Admission> {
-  const { store, searchable } = deps;
-  const admission = async (state: DeliveryState, { policy, notify }: RequestOptions, waitMs: number) => {
-    // After the row is written, so that a deactivation either shows here or finds the row. An attempt looks for itself.
-    return { state: waitMs > 0 ? await recheck(deps, state) : state, policy, notify, waitMs, searchable };
-  };
-  if (!ID_PATTERN.test(id)) throw invalidField('workflowId', `${ID_RULE}.`);
+type Entry = Pick<Plan, 'state' | 'options' | 'waitMs'>;
 
-  const request = requestIn(input);
-  if (request) {
-    const { state, options, waitMs } = await planDelivery(deps, { id, kind, createdAt: startedAt }, request);
-    if (await store.log.insert(state, options, Buffer.from(request.body))) return admission(state, options, waitMs);
-    await store.log.holds(id, request.body);
+/** Checks a run's input, then writes the delivery to the log or takes the one that is there. */
+export async function admit(deps: ActivityDeps, input: AdmitInput): Promise<Admission> {
+  const { id, kind, startedAt, originalRunId, known } = input;
+  try {
+    if (!ID_PATTERN.test(id)) throw invalidField('workflowId', `${ID_RULE}.`);
+    const { state, options, waitMs } = await enter(deps, { id, kind, createdAt: startedAt }, input);
+    return {
+      // After the row is written, so that a deactivation either shows here or finds the row. An attempt looks for itself.
+      state: waitMs > 0 ? await failIfUnwanted(deps, state) : state,
+      policy: options.policy,
+      notify: options.notify,
+      waitMs,
+      searchable: deps.searchable,
+      isRerun: (originalRunId && originalRunId !== Context.current().info.workflowExecution?.runId) || undefined,
+    };
+  } catch (error) {
+    // Whoever got an id may never look at its run.
+    if (isRefusal(error) && (isIssuedId(id) || known) && known?.state.account !== OPERATOR_ACCOUNT) {
+      const data = { id, kind, code: error.code, message: error.message };
+      deps.logger.error({ id, code: error.code }, 'delivery refused');
+      await raiseAlert(deps, 'delivery.refused', `${id}:${startedAt}`, data);
+    }
+    throw error;
+  } finally {
+    deps.runs.intake?.admitted(id);
   }
-
-  const stored = await loadDelivery(store, id, voidMark);
-  if (!stored) throw notFound('delivery', id);
-  if (stored.state.kind !== kind) {
-    throw invalidField('workflowId', `belongs to a ${stored.state.kind}. Start ${WORKFLOW_TYPES[stored.state.kind]}.`);
-  }
-  return admission(stored.state, stored.options, msUntil(stored.state.nextAttemptAt, Date.now()));
 }
 
-/** The request in a run's input, or undefined if it only says to take the delivery from the log. */
-function requestIn(input: unknown): DeliveryRequest | undefined {
-  if (typeof input !== 'object' || input === null || Array.isArray(input)) return parseSendRequest(input);
-  const { redrive = false, resume = false, ...fields } = input as DeliveryInput;
-  if (typeof redrive !== 'boolean') throw invalidField('redrive', 'must be true or false.');
-  if ((redrive || resume) && Object.keys(fields).length === 0) return undefined;
-  // Temporal's converter has parsed the JSON already, so its digits and key order are gone.
-  if ('payload' in fields) throw invalidField('payload', 'a workflow takes the exact text to send as body. Use body.');
-  return parseSendRequest(fields);
+async function enter(deps: ActivityDeps, identity: Identity, { input, known, voidMark }: AdmitInput): Promise<Entry> {
+  const { store, runs } = deps;
+  const { id, kind } = identity;
+  const request = requestIn(input);
+  // Temporal lets a raw start use an id again, and the log may have lost the order that had it.
+  const mayRepeatUnseen = kind === 'submission' && !isIssuedId(id);
+  const past = known ?? (mayRepeatUnseen ? await knownByPastRuns(runs, id) : undefined);
+  const fresh = request && !past && (await insert(deps, identity, request));
+  if (fresh) return fresh;
+
+  if (request) await findRepeat(store, id, request);
+  const logged = (await store.log.find(id))?.state;
+  if (logged && logged.kind !== kind) {
+    throw invalidField('workflowId', `belongs to a ${logged.kind}. Start ${WORKFLOW_TYPES[logged.kind]}.`);
+  }
+  if (voidMark && logged?.sendingSince === toIso(voidMark))
+    await store.log.change(logged, { ...logged, sendingSince: null });
+  const { state, options } = await rejoin(deps, identity, past ?? (await knownByPastRuns(runs, id)));
+  const entry = { state, options, waitMs: msUntil(state.nextAttemptAt, Date.now()) };
+  return options.unresolved && !isSettled(state) ? withPolicy(deps, entry) : entry;
+}
+
+/** Returns undefined if the id is taken. */
+async function insert(deps: ActivityDeps, identity: Identity, request: DeliveryRequest): Promise<Entry | undefined> {
+  const plan = await planDelivery(deps, identity, request);
+  // A send has checked its policy against some worker, so the fault is ours. Nobody has checked a raw start's.
+  if (isRefusal(plan.problem) && !isIssuedId(identity.id)) throw plan.problem;
+  return (await deps.store.log.insert(plan.state, plan.options, Buffer.from(request.body))) ? plan : undefined;
+}
+
+/** Gives a delivery the policy that it has been waiting for, if this worker has it. */
+async function withPolicy(deps: ActivityDeps, entry: Entry): Promise<Entry> {
+  const { state, options } = entry;
+  const { policy: standIn, unresolved, ...request } = options;
+  const { problem, ...plan } = await planDelivery(deps, state, {
+    ...request,
+    ...unresolved,
+    endpointId: state.endpointId ?? undefined,
+    account: state.account ?? undefined,
+    deliverAt: state.nextAttemptAt ?? undefined,
+  });
+  if (problem) return entry;
+  const { policy, maxAttempts, nextAttemptAt } = plan.state;
+  const changes: Partial<DeliveryState> = { policy, maxAttempts, nextAttemptAt, lastError: null };
+  const resolved = await deps.store.log.change(state, revised(state, changes, Date.now()), { options: plan.options });
+  return resolved ? { ...plan, state: resolved } : entry;
 }

@@ -1,15 +1,18 @@
 import { LRUCache } from 'lru-cache';
-import { raiseAlert } from '../src/admin/alerts';
 import { EndpointOperations } from '../src/admin/endpoints';
 import { GATHER_MS, type WatchedDestination } from '../src/core/alert-watch';
 import { type DeliveryState, OPERATOR_ACCOUNT } from '../src/core/delivery';
 import { derivedId } from '../src/core/ids';
 import { SIGNALS } from '../src/core/temporal-names';
 import { meansGone } from '../src/core/verdict';
+import { raiseAlert } from '../src/sending/alerts';
+import { reconcile } from '../src/sending/reconcile';
 import type { ActivityDeps } from './deps';
 
+export type Announcer = (state: DeliveryState) => Promise<void>;
+
 /** Does what follows from a delivery having settled: a deactivation after a 410, and the operator's alerts. */
-export function createAnnouncer(deps: ActivityDeps): (state: DeliveryState) => Promise<void> {
+export function createAnnouncer(deps: ActivityDeps): Announcer {
   // A watch looks a whole GATHER_MS after it is woken, so it also sees what this memory kept from waking it again.
   const woken = new LRUCache<string, true>({ max: 10_000, ttl: GATHER_MS / 2 });
 
@@ -28,6 +31,21 @@ export function createAnnouncer(deps: ActivityDeps): (state: DeliveryState) => P
     await deps.runs.signalWithStart('alertWatch', key, { destination }, SIGNALS.wake);
     woken.set(key, true, { start: wokenAt });
   };
+}
+
+/** Reconciles a delivery, and if no run is left to announce its end, does that. A crash leaves it owed. */
+export async function reconcileAndAnnounce(
+  deps: ActivityDeps,
+  announce: Announcer,
+  id: string,
+): Promise<DeliveryState | null> {
+  const stored = await reconcile(deps, id);
+  if (stored?.announcement !== 'owed') return stored?.state ?? null;
+  const { state, options } = stored;
+  await announce(state);
+  if (options.notify) await deps.runs.signal(options.notify.workflowId, options.notify.signal, state);
+  await deps.store.log.noteAnnouncement(state, 'made');
+  return state;
 }
 
 async function deactivateIfGone(deps: ActivityDeps, { id, endpointId }: DeliveryState): Promise<void> {

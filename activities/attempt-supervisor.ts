@@ -1,10 +1,11 @@
+import { setMaxListeners } from 'node:events';
 import { Context } from '@temporalio/activity';
-import { heartbeating } from './support';
+import { heartbeating } from './heartbeat';
 
 export interface AttemptSignals {
   /** Aborts when the attempt should not begin its request after all. */
   wait: AbortSignal;
-  /** Aborts when even a request in flight must be dropped, because nobody will take its result. */
+  /** Aborts when even a request in flight must be dropped, because the worker is stopping. */
   request: AbortSignal;
 }
 
@@ -17,24 +18,24 @@ interface Running {
 export class AttemptSupervisor {
   private readonly running = new Map<string, Running>();
   private draining = false;
+  /** Temporal's cancellation stops no request: even after a timeout, the log takes its outcome. */
+  private readonly abandon = new AbortController();
+
+  constructor() {
+    setMaxListeners(0, this.abandon.signal);
+  }
 
   async run<T>(id: string, attempt: (signals: AttemptSignals) => Promise<T>): Promise<T> {
     const context = Context.current();
     const wait = new AbortController();
-    const request = new AbortController();
     if (this.draining) wait.abort();
-    context.cancellationSignal.addEventListener('abort', () => {
-      wait.abort();
-      // The workflow's own cancellation lets a request finish; so does a pause from the Temporal UI.
-      const details = context.cancellationDetails;
-      if (!details?.cancelRequested && !details?.paused) request.abort();
-    });
+    context.cancellationSignal.addEventListener('abort', () => wait.abort());
 
     const earlier = this.running.get(id);
     earlier?.wait.abort();
     const done = heartbeating(async () => {
       await earlier?.done.catch(() => {});
-      return attempt({ wait: wait.signal, request: request.signal });
+      return attempt({ wait: wait.signal, request: this.abandon.signal });
     });
     const entry = { wait, done };
     this.running.set(id, entry);
@@ -45,14 +46,19 @@ export class AttemptSupervisor {
     }
   }
 
+  isRunning(id: string): boolean {
+    return this.running.has(id);
+  }
+
   /** Ends a delivery's wait for its turn, if it waits on this worker. */
   endWait(id: string): void {
     this.running.get(id)?.wait.abort();
   }
 
-  /** Ends every wait, now and from now on, so that only requests in flight hold up a shutdown. */
-  drain(): void {
+  /** Ends every wait, now and from now on, and after `graceMs` the requests that are still in flight. */
+  drain(graceMs: number): void {
     this.draining = true;
     for (const { wait } of this.running.values()) wait.abort();
+    setTimeout(() => this.abandon.abort(), graceMs).unref();
   }
 }

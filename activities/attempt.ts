@@ -2,18 +2,19 @@ import { Context } from '@temporalio/activity';
 import { callTemporal } from '../src/client/temporal-call';
 import type { Advanced, AttemptInput, AttemptResult } from '../src/core/attempt-protocol';
 import { type DeliveryState, hasExpired, isSettled, type Reason } from '../src/core/delivery';
-import { messageOf } from '../src/core/errors';
+import { messageOf, quote } from '../src/core/errors';
 import { msUntil, SECOND } from '../src/core/time';
 import { afterRefusal } from '../src/core/transitions';
+import { agree } from '../src/sending/agree';
 import type { AttemptSignals } from './attempt-supervisor';
 import type { ActivityDeps } from './deps';
-import { loadDelivery } from './lost-attempt';
 import { notSent, post } from './post';
 import { keepToRate } from './rate-limit';
 import { findTarget } from './target';
 
 /** When even the overflow queue has no room for a destination, its deliveries sleep for about this long. */
 const CROWDED_WAIT_MS = 10 * SECOND;
+const CLOCK_TOLERANCE_MS = 100;
 
 /**
  * Makes a delivery's next attempt, once its destination has a turn free. It never throws: a receiver's failure is a
@@ -35,12 +36,16 @@ async function attemptWhenFree(
   input: AttemptInput,
   signals: AttemptSignals,
 ): Promise<AttemptResult> {
-  const stored = await loadDelivery(deps.store, input.id);
-  if (!stored) return notSent('missing');
+  const found = await deps.store.log.find(input.id);
+  // Each of Temporal's own retries follows an attempt, of which the workflow knows nothing yet.
+  const retries = Context.current().info.attempt - 1;
+  const stored = found?.state.sendingSince ? await agree(deps, found.state) : found;
+  if (stored?.state.sendingSince) return notSent('error', { error: 'An earlier request is still under way.' });
+  if (!stored || stored.state.revision < input.revision + retries) return notSent('missing');
   const { state } = stored;
-  // Under Temporal's own retries the log is ahead of the workflow by this very activity's earlier attempts.
-  const madeAlready = state.revision > input.revision && Context.current().info.attempt === 1;
-  if (madeAlready || isSettled(state)) return standsAt(state);
+  const isEarly = retries > 0 && msUntil(state.nextAttemptAt, Date.now()) > CLOCK_TOLERANCE_MS;
+  if (state.revision > input.revision + retries || isEarly || isSettled(state)) return standsAt(state);
+  if (stored.options.unresolved) throw new Error(`This worker lacks the policy ${quote(state.policy)}.`);
 
   const target = await findTarget(deps, state);
   if (typeof target === 'string') return refuse(deps, state, target);
@@ -62,7 +67,7 @@ async function attemptWhenFree(
     if (signals.wait.aborted) return notSent('busy');
     // The workflow cancels it, once its own clock agrees.
     if (hasExpired(state, Date.now())) return notSent('busy', { waitMs: SECOND });
-    return await post(deps, { ...stored, body }, current, turn, signals.request);
+    return await post(deps, { state, options: stored.options, body }, current, turn, signals.request);
   } finally {
     turn.release();
   }
@@ -78,8 +83,9 @@ async function isStillWanted({ runs: { temporal } }: ActivityDeps, signals: Atte
   );
 }
 
-async function refuse({ store }: ActivityDeps, state: DeliveryState, reason: Reason): Promise<Advanced> {
-  return standsAt(await store.log.record(afterRefusal(state, reason, Date.now())));
+async function refuse({ store }: ActivityDeps, state: DeliveryState, reason: Reason): Promise<AttemptResult> {
+  const refused = await store.log.change(state, afterRefusal(state, reason, Date.now()));
+  return refused ? standsAt(refused) : notSent('busy');
 }
 
 function standsAt(state: DeliveryState): Advanced {

@@ -1,8 +1,8 @@
-import type { Services } from '../src/admin/services';
 import type { Kind } from '../src/core/delivery';
 import type { Verdict } from '../src/core/verdict';
 import type { DestinationLimits } from '../src/http/destination-limits';
 import type { Sender } from '../src/http/sender';
+import type { Services } from '../src/sending/services';
 import type { AttemptSupervisor } from './attempt-supervisor';
 
 export interface AlertSettings {

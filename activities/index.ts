@@ -1,80 +1,62 @@
-import { Context } from '@temporalio/activity';
-import { publishEvent } from '../src/admin/events';
-import { awaitSettled, currentState, stateIfKnown } from '../src/client/run-state';
 import type { WatchedDestination } from '../src/core/alert-watch';
 import type { AdmitInput, AttemptInput } from '../src/core/attempt-protocol';
-import { type Attempt, type DeliveryState, isSettled, type Kind } from '../src/core/delivery';
-import { hasCode } from '../src/core/errors';
+import type { Attempt, DeliveryState } from '../src/core/delivery';
+import { idempotencyConflict } from '../src/core/errors';
 import type { DeliveryFilter, PageQuery } from '../src/core/filter';
-import { resolvePolicy } from '../src/core/policy-catalog';
-import {
-  type EventRequest,
-  type PublishRequest,
-  parsePublishRequest,
-  parseSendRequest,
-  type SendRequest,
-} from '../src/core/request';
+import { sha256 } from '../src/core/ids';
+import type { Policy } from '../src/core/policy-schema';
+import type { EventRequest } from '../src/core/request';
 import { admit } from './admit';
-import { createAnnouncer } from './announce';
+import { createAnnouncer, reconcileAndAnnounce } from './announce';
 import { attempt } from './attempt';
+import { listForRetry, type RetryCandidate, retryEach } from './bulk-retry';
 import type { ActivityDeps } from './deps';
-import { CHORES, type ChoreName, reconcile } from './maintenance';
-import { fanOut, listForRetry, type RetryCandidate, retryEach, signalRecheck } from './many';
-import { reviewDestination } from './review';
+import { reviewDestination } from './destination-alerts';
+import { fanOut } from './fan-out';
+import { createCallersActivities } from './for-callers';
+import { heartbeating } from './heartbeat';
+import { CHORES, type ChoreName } from './maintenance';
+import { recheck, signalRecheck } from './recheck';
+import { refusingBadInput } from './refusals';
+import { record } from './rejoin';
 import { submitOrder } from './submission';
-import { heartbeating, refusingBadInput } from './support';
-import { recheck } from './target';
 
 /** Every activity, by the name that histories know it by. */
 export function createActivities(deps: ActivityDeps) {
-  const { store, runs, catalog, supervisor } = deps;
+  const { store, catalog, supervisor } = deps;
+  const announce = createAnnouncer(deps);
+  const mend = (id: string) => reconcileAndAnnounce(deps, announce, id);
   return {
     // A delivery's steps
-    admit: (input: AdmitInput) =>
-      refusingBadInput(() => admit(deps, input)).finally(() => runs.intake?.admitted(input.id)),
+    admit: refusingBadInput((input: AdmitInput) => admit(deps, input)),
     attempt: (input: AttemptInput) => attempt(deps, input),
     submitOrder: (input: AttemptInput) => submitOrder(deps, input),
-    /** Returns null if the log no longer has the delivery. */
-    record: (state: DeliveryState, ended?: Attempt) =>
-      store.log.record(state, ended).catch((error) => (hasCode(error, 'not_found') ? null : Promise.reject(error))),
-    recheck: (state: DeliveryState) => recheck(deps, state),
+    record: (state: DeliveryState, ended?: Attempt, policy?: Policy) => record(deps, state, ended, policy),
+    recheck: (state: DeliveryState, policy?: Policy) => recheck(deps, { state, policy }),
     endWait: async (id: string) => supervisor.endWait(id),
-    announce: createAnnouncer(deps),
+    announce,
 
-    // Work over many deliveries
-    fanOut: (event: EventRequest, id: string, page: PageQuery) => refusingBadInput(() => fanOut(deps, event, id, page)),
+    // Work over many deliveries, a page at a time. Every page is safe to run twice.
+    fanOut: refusingBadInput((event: EventRequest, id: string, page: PageQuery) => fanOut(deps, event, id, page)),
     listForRetry: (filter: DeliveryFilter, page: PageQuery) => listForRetry(deps, filter, page),
     retryEach: (candidates: RetryCandidate[], statuses: DeliveryFilter['status']) =>
       retryEach(deps, candidates, statuses),
     signalRecheck: (filter: DeliveryFilter, cursor?: string) => signalRecheck(deps, filter, cursor),
     doChore: (name: ChoreName, cursor?: string): Promise<string | null> =>
-      heartbeating(() => CHORES[name](deps, cursor)),
+      heartbeating(() => CHORES[name](deps, mend, cursor)),
     reviewDestination: (destination: WatchedDestination, mayReport: boolean) =>
       reviewDestination(deps, destination, mayReport),
 
     // For the SDK, which has no database
-    lookUpDelivery: (id: string) => reconcile(deps, id),
+    lookUpDelivery: refusingBadInput(async (id: string, bodySha256?: string) => {
+      const state = await mend(id);
+      const body = bodySha256 && (await store.log.body(id));
+      if (body && sha256(body) !== bodySha256) throw idempotencyConflict(id);
+      return state;
+    }),
     lookUpPolicies: async () => Object.fromEntries(catalog),
 
-    // For callers' own workflows
-    startDelivery: (kind: Kind, input: SendRequest) =>
-      refusingBadInput(() => {
-        const request = parseSendRequest(input);
-        resolvePolicy(catalog, kind, request.policy);
-        return runs.start(kind, request);
-      }),
-    publishEvent: (event: PublishRequest) =>
-      refusingBadInput(() => heartbeating(() => publishEvent(deps, parsePublishRequest(event)))),
-    /** Returns null if the delivery has not settled within `waitMs`, or this worker is stopping. */
-    awaitDelivery: (id: string, waitMs: number) =>
-      refusingBadInput(() =>
-        supervisor.run(`await ${Context.current().info.base64TaskToken}`, async ({ wait }) => {
-          const state = await stateIfKnown(runs, id);
-          if (state && isSettled(state)) return state;
-          return wait.aborted ? null : ((await awaitSettled(runs, id, Date.now() + waitMs, wait)) ?? null);
-        }),
-      ),
-    readDelivery: (id: string) => refusingBadInput(() => currentState(runs, id)),
+    ...createCallersActivities(deps),
   };
 }
 

@@ -2,15 +2,20 @@ import type { Advanced, AttemptResult, NotSent } from '../src/core/attempt-proto
 import type { Attempt } from '../src/core/delivery';
 import { signingSecrets } from '../src/core/endpoint';
 import { messageOf } from '../src/core/errors';
+import { leaseEnd } from '../src/core/lost-request';
 import { nextWaitMs, parseRetryAfter } from '../src/core/schedule';
 import { toIso } from '../src/core/time';
 import { afterAttempt } from '../src/core/transitions';
 import { EXCERPT_BYTES, type Exchange, judge, textOf } from '../src/core/verdict';
 import type { Turn } from '../src/http/destination-limits';
 import { requestHeaders } from '../src/http/request-headers';
+import { agree } from '../src/sending/agree';
+import { reconcile } from '../src/sending/reconcile';
 import type { StoredDelivery } from '../src/store/delivery-log';
 import type { ActivityDeps } from './deps';
 import type { Target } from './target';
+
+type Delivery = Pick<StoredDelivery, 'state' | 'options'>;
 
 export function notSent(cause: NotSent['cause'], details: Partial<NotSent> = {}): NotSent {
   return { type: 'not_sent', cause, waitMs: 0, lane: 'main', ...details };
@@ -19,7 +24,7 @@ export function notSent(cause: NotSent['cause'], details: Partial<NotSent> = {})
 /** Signs the delivery, posts it and writes the outcome to the log. Once the request has gone out, nothing throws. */
 export async function post(
   deps: ActivityDeps,
-  stored: StoredDelivery & { body: Buffer },
+  stored: Delivery & { body: Buffer },
   target: Target,
   turn: Turn,
   signal: AbortSignal,
@@ -37,9 +42,11 @@ export async function post(
   const headers = requestHeaders(message, options.policy, signingSecrets(credentials, markedAt), markedAt);
 
   const isSubmission = state.kind === 'submission';
+  const marked = isSubmission ? { ...state, sendingSince: toIso(markedAt) } : state;
   if (isSubmission) {
     try {
-      if (!(await deps.store.log.markSending(state, markedAt))) return notSent('busy');
+      // Of two workers that both believe that it is their turn, only one gets the mark.
+      if (!(await deps.store.log.change(state, marked))) return notSent('busy');
     } catch (error) {
       return notSent('error', { error: messageOf(error), voidMark: markedAt });
     }
@@ -47,22 +54,25 @@ export async function post(
 
   const startedAt = Date.now();
   const request = { url: target.url, headers, body, limits: options.policy, needsAnswer: isSubmission, signal };
-  const exchange = await turn.timed(() => deps.sender.post(request));
+  // A worker that has stalled past its lease has been replaced.
+  const notAfter = isSubmission ? leaseEnd(markedAt, options.policy) : undefined;
+  const exchange = await turn.timed(() => deps.sender.post({ ...request, notAfter }));
   const abandoned = exchange.error?.code === 'interrupted' && exchange.statusCode === null;
   // Our own doing, so a webhook makes this attempt again. An order that went out may have been placed, and counts.
   if (abandoned && !(isSubmission && exchange.sent)) {
     return notSent('error', { error: exchange.error?.message, voidMark: markedAt });
   }
-  return conclude(deps, stored, target, exchange, startedAt);
+  return conclude(deps, { state: marked, options }, target, exchange, startedAt);
 }
 
 async function conclude(
-  { store, limits, logger, observeAttempt }: ActivityDeps,
-  { state, options: { policy } }: StoredDelivery,
+  deps: ActivityDeps,
+  { state, options: { policy } }: Delivery,
   target: Target,
   exchange: Exchange,
   startedAt: number,
 ): Promise<Advanced> {
+  const { store, limits, logger, observeAttempt } = deps;
   const endedAt = Date.now();
   const verdict = judge(state.kind, policy, exchange);
   const attempt: Attempt = {
@@ -98,7 +108,12 @@ async function conclude(
     recovered: (status === 'success' && target.isFailing) || undefined,
   };
   try {
-    return { ...result, state: await store.log.record(next, attempt) };
+    const recorded = await store.log.change(state, next, { attempt });
+    if (recorded) return { ...result, state: recorded };
+    // The log has been restored, or has given this request up for lost; and then nobody may be waiting for this result.
+    await agree(deps, next, { state: next, attempt, policy });
+    await reconcile(deps, id);
+    return { ...result, unrecorded: attempt };
   } catch (error) {
     logger.error({ id, error: messageOf(error) }, 'attempt not recorded yet');
     return { ...result, unrecorded: attempt };

@@ -20,7 +20,7 @@ export async function submitOrder(deps: ActivityDeps, input: AttemptInput): Prom
   if (state.status !== 'failed') return result;
   // The workflow takes over where the log could not be written, or where the wait has begun already.
   const leavesRetryPolicy = unrecorded !== undefined || !attempted;
-  // Only for display, so its loss does no harm.
-  if (!leavesRetryPolicy) deps.runs.signal(input.id, SIGNALS.progress, state).catch(() => {});
+  // For display, and so that the run can give a restored log this attempt back.
+  if (!leavesRetryPolicy) await deps.runs.signal(input.id, SIGNALS.progress, state).catch(() => {});
   throw failure('AttemptFailed', `Attempt ${state.attemptCount}: ${state.lastError}`, leavesRetryPolicy);
 }

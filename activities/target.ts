@@ -1,6 +1,5 @@
 import type { DeliveryState, Reason } from '../src/core/delivery';
 import { type Credentials, DEFAULT_MAX_CONCURRENCY } from '../src/core/endpoint';
-import { afterRefusal } from '../src/core/transitions';
 import type { ActivityDeps } from './deps';
 
 /** Where a delivery goes at this moment, and under which limits. */
@@ -31,8 +30,8 @@ export async function findTarget(
   }
 
   const endpoint = endpointId === null ? undefined : await store.endpoints.recipient(endpointId);
-  // A deleted endpoint's id may have been taken since by another account, which must not get this one's data.
-  if (!endpoint || (account ?? endpoint.account) !== endpoint.account) return 'endpoint_inactive';
+  if (!endpoint) return 'endpoint_inactive';
+  if ((account ?? endpoint.account) !== endpoint.account) return 'account_mismatch';
   if (kind === 'webhook' && !endpoint.webhooksSupported) return 'webhooks_unsupported';
   if (!endpoint.active) return 'endpoint_inactive';
   return {
@@ -43,10 +42,4 @@ export async function findTarget(
     isFailing: endpoint.failingSince !== null,
     credentials: endpoint.credentials,
   };
-}
-
-/** Fails a waiting delivery at once if its endpoint or account takes none. */
-export async function recheck(deps: ActivityDeps, state: DeliveryState): Promise<DeliveryState> {
-  const target = await findTarget(deps, state);
-  return typeof target === 'string' ? deps.store.log.record(afterRefusal(state, target, Date.now())) : state;
 }

@@ -107,8 +107,7 @@ describe.concurrent('an endpoint', () => {
       settings: { ...stored.settings, policy: 'retired' },
     }));
     const { id } = await stack.client.send({ endpointId, payload: {} });
-    const pending = async () => (await stack.temporal.workflow.getHandle(id).describe()).raw.pendingActivities[0];
-    expect((await until(async () => (await pending())?.lastFailure)).message).toContain('uses the policy "retired"');
+    expect((await until(() => stack.store.log.find(id))).state.lastError).toContain('the policy "retired"');
     await patch(endpointId, { policy: null });
     expect((await stack.client.result(id)).status).toBe('success');
   });

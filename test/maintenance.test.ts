@@ -106,7 +106,9 @@ describe.concurrent('maintenance', () => {
   test('takes back the new round of a retry whose workflow was terminated first', async () => {
     const receiver = await startReceiver(() => 500);
     const id = await shared.send({ url: receiver.url, maxAttempts: 1 });
-    await shared.store.log.markRetried(await shared.client.result(id));
+    await shared.client.result(id);
+    await shared.store.log.noteRetry(id, { ifRound: 1 });
+    expect((await shared.read(id)).round).toBe(2);
     await shared.temporal.workflow.getHandle(id).terminate();
     await shared.client.status(id);
     expect(await shared.read(id)).toMatchObject({ status: 'permanently_failed', round: 1 });

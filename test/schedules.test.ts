@@ -31,7 +31,7 @@ describe.concurrent('schedules', () => {
       status: 'permanently_failed',
       reason: 'exhausted',
       attemptCount: 4,
-      mayHaveArrived: false,
+      mayHaveArrived: true,
     });
     expect(receiver.requests).toHaveLength(4);
     // Only that none is early. How late they are is a matter for the benchmark.

@@ -97,11 +97,9 @@ describe.each(Object.keys(NEW_DATABASE))('the store on %s', (engine) => {
       { outcome: 'retry', result: { orderId: null, statusCode: 500, body: '\0' } },
       5000,
     );
-    expect(await Promise.all([store.log.record(failed, attempt), store.log.record(failed, attempt)])).toEqual([
-      failed,
-      failed,
-    ]);
-    expect(await store.log.record(afterCommands(state, [{ type: 'cancel' }], Date.now()))).toEqual(failed);
+    const record = () => store.log.change(state, failed, { attempt });
+    expect((await Promise.all([record(), record()])).filter(Boolean)).toEqual([failed]);
+    expect(await store.log.change(state, afterCommands(state, [{ type: 'cancel' }], Date.now()))).toBeUndefined();
     expect(await store.history.read(state.id)).toEqual({
       ...failed,
       body: 'a\0€',

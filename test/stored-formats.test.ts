@@ -16,6 +16,13 @@ const versions = readdirSync(FIXTURES);
 const historiesOf = (version) => readdirSync(join(FIXTURES, version)).filter((file) => /-\d+\.json$/.test(file));
 const readJson = (...path) => JSON.parse(readFileSync(join(FIXTURES, ...path), 'utf8'));
 
+/** Release 0.1.0 took an order's 5xx for proof that it was not placed. */
+function withDoubt(record) {
+  if (record.kind !== 'submission') return record;
+  const attempts = record.attempts.map((each) => ({ ...each, mayHaveArrived: each.statusCode >= 500 }));
+  return { ...record, attempts, mayHaveArrived: attempts.some((each) => each.mayHaveArrived) };
+}
+
 test('every workflow type has a recorded history', () => {
   const recorded = new Set(versions.flatMap(historiesOf).map((file) => file.split('-')[0]));
   expect(Object.keys(workflows).filter((type) => !recorded.has(type))).toEqual([]);
@@ -55,7 +62,7 @@ describe.each(versions)('what %s stored', (version) => {
     for (const endpoint of endpoints)
       expect((await stack.api('GET', `${ENDPOINTS}/${endpoint.id}`)).body).toMatchObject(endpoint);
     // A waiting one has no workflow here, and maintenance may find that out at any moment.
-    for (const { id, body, attempts, nextAttemptAt, ...rest } of deliveries) {
+    for (const { id, body, attempts, nextAttemptAt, ...rest } of deliveries.map(withDoubt)) {
       expect(await stack.read(id)).toMatchObject({ body, attempts, ...(nextAttemptAt === null && rest) });
     }
 

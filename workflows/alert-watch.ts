@@ -2,7 +2,7 @@ import { condition, continueAsNew, defineSignal, setHandler, sleep, workflowInfo
 import { GATHER_MS, type WatchedDestination } from '../src/core/alert-watch';
 import { SIGNALS } from '../src/core/temporal-names';
 import { HOUR, MINUTE } from '../src/core/time';
-import { step } from './steps';
+import { repeatUntilDone } from './call-activity';
 
 /** Reports come ever further apart while failures go on, so a day's outage makes a handful. */
 const FIRST_GAP_MS = MINUTE;
@@ -25,7 +25,7 @@ export async function alertWatch({ destination, gapMs = FIRST_GAP_MS, nextReport
   for (;;) {
     woken = false;
     await sleep(GATHER_MS, { summary: 'gather failures' });
-    const review = await step('reviewDestination', 'review', destination, Date.now() >= nextReportAt);
+    const review = await repeatUntilDone('reviewDestination', 'review', destination, Date.now() >= nextReportAt);
     if (review.reported) {
       nextReportAt = Date.now() + gapMs;
       gapMs = Math.min(gapMs * GAP_GROWTH, MAX_GAP_MS);

@@ -1,5 +1,6 @@
 import {
   type ActivityOptions,
+  CancellationScope,
   type RetryPolicy,
   scheduleActivity,
   scheduleLocalActivity,
@@ -12,17 +13,46 @@ import {
   LANE_WAIT_MS,
 } from '../src/core/attempt-protocol';
 import type { DeliveryState } from '../src/core/delivery';
+import { expiryOf, type Run } from '../src/core/lifecycle';
 import type { Policy } from '../src/core/policy-schema';
 import { baseWaitMs } from '../src/core/schedule';
 import { overflowQueue } from '../src/core/temporal-names';
 import { DAY, MINUTE } from '../src/core/time';
-import { applicationFailureIn } from './steps';
+import { applicationFailureIn, tryOnceLocally } from './call-activity';
+import type { Display } from './display';
+import { type Inbox, waitUntil } from './inbox';
 
 /** Schedules the activity that sends next. Resolves to undefined if its result was lost, or it was cancelled first. */
-export type Send = (input: AttemptInput, state: DeliveryState, policy: Policy) => Promise<AttemptResult | undefined>;
+type Send = (input: AttemptInput, state: DeliveryState, policy: Policy) => Promise<AttemptResult | undefined>;
+
+/** Sends, and if a signal or the expiry time comes first, stops whatever has not gone out yet. */
+export async function attempt(run: Run, inbox: Inbox, display: Display): Promise<AttemptResult | undefined> {
+  const { state, policy, lane, held } = run;
+  const input = { id: state.id, revision: state.revision, lane, hasTicket: held?.cause === 'rate_limit' };
+  const send = state.kind === 'webhook' ? sendWebhook : sendSubmission;
+  const scope = new CancellationScope();
+  inbox.isSending = true;
+  const result = scope
+    .run(() => send(input, state, policy))
+    .finally(() => {
+      inbox.isSending = false;
+    });
+  // A local attempt waits for a second at most, so there is no wait to end.
+  if (lane === 'local') return result;
+
+  display.show(state, lane === 'overflow' ? 'the destination is slow, or at its limit' : undefined);
+  const isOver = () => !inbox.isSending || inbox.wouldInterrupt();
+  while (!isOver()) await waitUntil(isOver, expiryOf(state), 'until it expires');
+  if (inbox.isSending) {
+    scope.cancel();
+    // Sooner than the heartbeat that carries the cancellation, where the attempt waits on this very worker.
+    await tryOnceLocally('endWait', 'end the wait', state.id).catch(() => {});
+  }
+  return result;
+}
 
 /** A webhook's activity is one attempt. The waits between attempts are the workflow's timers. */
-export const sendWebhook: Send = (input, state, policy) => {
+const sendWebhook: Send = (input, state, policy) => {
   const summary = `attempt ${state.attemptCount + 1} of ${state.maxAttempts}`;
   const options = { ...activityOptions(input, policy), summary, retry: { maximumAttempts: 1 } };
   const schedule = input.lane === 'local' ? scheduleLocalActivity : scheduleActivity;
@@ -30,7 +60,7 @@ export const sendWebhook: Send = (input, state, policy) => {
 };
 
 /** A submission's activity is all the attempts left in its round. The waits between them are its retry policy. */
-export const sendSubmission: Send = (input, state, policy) => {
+const sendSubmission: Send = (input, state, policy) => {
   const summary = `attempts ${state.attemptCount + 1} to ${state.maxAttempts}`;
   const options = { ...activityOptions(input, policy), summary, retry: remainingSchedule(state, policy) };
   return scheduleActivity<AttemptResult>('submitOrder', [input], options).catch(

@@ -2,7 +2,7 @@ import { condition, continueAsNew, defineQuery, defineSignal, setHandler, workfl
 import type { BulkRetryInput, Job } from '../src/core/filter';
 import { SIGNALS, STATUS_QUERY } from '../src/core/temporal-names';
 import { SECOND } from '../src/core/time';
-import { step, task } from './steps';
+import { repeatLongUntilDone, repeatUntilDone } from './call-activity';
 
 const MAX_PAGE_SIZE = 200;
 
@@ -24,8 +24,8 @@ export async function bulkRetry(input: BulkRetryInput): Promise<Job> {
   while (!stopped) {
     if (workflowInfo().continueAsNewSuggested) await continueAsNew<typeof bulkRetry>({ ...input, cursor, retried });
     const nextPageAt = Date.now() + (limit / ratePerSecond) * SECOND;
-    const { data, nextCursor } = await step('listForRetry', 'read a page', filter, { limit, cursor });
-    if (data.length > 0) await task('retryEach', `retry ${data.length} deliveries`, data, filter.status);
+    const { data, nextCursor } = await repeatUntilDone('listForRetry', 'read a page', filter, { limit, cursor });
+    if (data.length > 0) await repeatLongUntilDone('retryEach', `retry ${data.length} deliveries`, data, filter.status);
     retried += data.length;
     if (nextCursor === null) return job('completed');
     cursor = nextCursor;

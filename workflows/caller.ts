@@ -5,16 +5,21 @@ import { HEARTBEAT_TIMEOUT_MS } from '../src/core/attempt-protocol';
 import { bodyOf } from '../src/core/body';
 import type { DeliveryState } from '../src/core/delivery';
 import { PostriderError } from '../src/core/errors';
-import type { Published, PublishRequest, SendRequest } from '../src/core/request';
+import type { Published, PublishRequest, RetryOptions, SendRequest } from '../src/core/request';
 import { DEFAULT_TASK_QUEUE, overflowQueue } from '../src/core/temporal-names';
 import { DAY, HOUR } from '../src/core/time';
-import { type ActivityName, type Args, LONG_ACTIVITY, type Result, refusing } from './steps';
+import { type ActivityName, type Args, LONG_ACTIVITY, type Result, refusing } from './call-activity';
 
-export type { DeliveryState, Published, PublishRequest, SendRequest };
+export type { DeliveryState, Published, PublishRequest, RetryOptions, SendRequest };
 
 export interface CallOptions {
   /** Postrider's task queue. Default: `postrider`. */
   taskQueue?: string;
+}
+
+export interface WaitOptions extends CallOptions {
+  /** After this long, return the state so far. Default: wait until the delivery settles. */
+  waitMs?: number;
 }
 
 /** Resolves once the webhook is stored. Bad input is an `ApplicationFailure` whose type is the error code. */
@@ -22,16 +27,47 @@ export async function send(request: SendRequest, options: CallOptions = {}): Pro
   return { id: await call(options, 'startDelivery', 'webhook', prepared(request)) };
 }
 
-/** Posts an order and waits until it has settled. After `waitMs`, it returns the state so far. */
-export async function submit(
-  request: SendRequest,
-  options: CallOptions & { waitMs?: number } = {},
-): Promise<DeliveryState> {
-  const deadline = Date.now() + (options.waitMs ?? Number.POSITIVE_INFINITY);
-  const id = await call(options, 'startDelivery', 'submission', prepared(request));
+/** Posts an order, and waits like `result`. */
+export async function submit(request: SendRequest, options: WaitOptions = {}): Promise<DeliveryState> {
+  const deadline = deadlineOf(options);
+  return settled(await call(options, 'startDelivery', 'submission', prepared(request)), deadline, options);
+}
+
+/** Sends one webhook to each of the account's endpoints that takes the event type. */
+export function publish(request: PublishRequest, options: CallOptions = {}): Promise<Published> {
+  return call(options, 'publishEvent', prepared(request));
+}
+
+/** The state now. */
+export function status(id: string, options: CallOptions = {}): Promise<DeliveryState> {
+  return call(options, 'readDelivery', id);
+}
+
+/** Waits until the delivery has settled. After `waitMs`, it returns the state so far. */
+export function result(id: string, options: WaitOptions = {}): Promise<DeliveryState> {
+  return settled(id, deadlineOf(options), options);
+}
+
+/** Starts a new round, unless a condition is not met. During an attempt, it takes effect only if that attempt fails. */
+export async function retry(id: string, options: CallOptions & RetryOptions = {}): Promise<{ accepted: boolean }> {
+  // Activities repeat, and naming the round keeps a repeat from starting another.
+  const { ifStatus, ifRound = (await status(id, options)).round } = options;
+  return call(options, 'retryDelivery', id, { ifRound, ifStatus });
+}
+
+/** Stops the delivery. A request in flight is allowed to finish, and its success wins. */
+export function cancel(id: string, options: CallOptions = {}): Promise<void> {
+  return call(options, 'cancelDelivery', id);
+}
+
+function deadlineOf({ waitMs = Number.POSITIVE_INFINITY }: WaitOptions): number {
+  return Date.now() + waitMs;
+}
+
+async function settled(id: string, deadline: number, options: CallOptions): Promise<DeliveryState> {
   while (Date.now() < deadline) {
     const waitMs = Math.min(deadline - Date.now(), DAY);
-    const settled = await refusing(
+    const state = await refusing(
       scheduleActivity<Result<'awaitDelivery'>>('awaitDelivery', [id, waitMs], {
         ...LONG_ACTIVITY,
         taskQueue: overflowQueue(options.taskQueue ?? DEFAULT_TASK_QUEUE),
@@ -39,14 +75,9 @@ export async function submit(
         heartbeatTimeout: HEARTBEAT_TIMEOUT_MS.overflow,
       }),
     );
-    if (settled) return settled;
+    if (state) return state;
   }
-  return call(options, 'readDelivery', id);
-}
-
-/** Sends one webhook to each of the account's endpoints that takes the event type. */
-export function publish(request: PublishRequest, options: CallOptions = {}): Promise<Published> {
-  return call(options, 'publishEvent', prepared(request));
+  return status(id, options);
 }
 
 function call<Name extends ActivityName>(options: CallOptions, name: Name, ...args: Args<Name>): Promise<Result<Name>> {

@@ -1,14 +1,18 @@
 import { setCurrentDetails, upsertSearchAttributes, workflowInfo } from '@temporalio/workflow';
 import type { NotSent } from '../src/core/attempt-protocol';
-import type { DeliveryState } from '../src/core/delivery';
+import { type DeliveryState, mayHideDoubt } from '../src/core/delivery';
 import { codeSpan, summarize } from '../src/core/summary';
 import { SEARCH_ATTRIBUTES } from '../src/core/temporal-names';
 
 /** Keeps what the Temporal UI shows of a delivery in step with its state. */
 export class Display {
-  private readonly shown: Record<string, string> = {};
+  private shown: Record<string, string> = {};
+  private searchable = false;
 
-  constructor(private readonly searchable: boolean) {}
+  startAfresh(searchable: boolean): void {
+    this.shown = {};
+    this.searchable = searchable;
+  }
 
   /** Each upsert is an event and a billed action, so call this only before a wait or the end. */
   show(state: DeliveryState, note?: string): void {
@@ -37,6 +41,10 @@ export function describeWait({ attemptCount, lastError }: DeliveryState, held: N
   return lastError && !held ? `${name}, after ${codeSpan(lastError, 80)}` : name;
 }
 
+export function describeFailure({ reason, lastError }: DeliveryState): string {
+  return `Permanently failed (${reason}). ${lastError ?? ''}`.trim();
+}
+
 function describe(state: DeliveryState, note: string | undefined): string {
   const { status, reason, round, attemptCount, maxAttempts, nextAttemptAt, lastError } = state;
   const canRetry = status !== 'success' && status !== 'cancelled';
@@ -44,10 +52,10 @@ function describe(state: DeliveryState, note: string | undefined): string {
     summarize(state.kind, state),
     `**${status}**${reason ? ` (${reason})` : ''}: round ${round}, ${attemptCount} of ${maxAttempts} attempts made, policy \`${state.policy}\``,
     lastError && `Last error: ${codeSpan(lastError, 300)}`,
-    state.mayHaveArrived && status !== 'success' && 'A request went unanswered, so it may have arrived.',
+    state.mayHaveArrived && status !== 'success' && 'A request went out, and may have arrived.',
     state.kind === 'submission' &&
       canRetry &&
-      (state.mayHaveArrived || reason === 'malformed_response') &&
+      (state.mayHaveArrived || mayHideDoubt(state)) &&
       'Ask the receiver before you re-drive this order: unless it drops duplicates, it would be placed twice.',
     nextAttemptAt && `Next attempt due: ${nextAttemptAt}`,
     note && `Held up: ${codeSpan(note, 300)}`,

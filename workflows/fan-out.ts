@@ -1,6 +1,6 @@
 import { workflowInfo } from '@temporalio/workflow';
 import type { EventRequest, Published } from '../src/core/request';
-import { step, task } from './steps';
+import { repeatLongUntilDone, repeatUntilDone } from './call-activity';
 
 /** Most accounts have a few endpoints, which one local activity serves. */
 const FIRST_PAGE = 20;
@@ -10,10 +10,10 @@ const LATER_PAGES = 1000;
 /** Starts one delivery for each endpoint that subscribes to an event. They are no children, and outlive this run. */
 export async function eventFanOut(event: EventRequest): Promise<Published> {
   const { workflowId } = workflowInfo();
-  let page = await step('fanOut', 'start deliveries', event, workflowId, { limit: FIRST_PAGE });
+  let page = await repeatUntilDone('fanOut', 'start deliveries', event, workflowId, { limit: FIRST_PAGE });
   const deliveries = page.data;
   while (page.nextCursor !== null) {
-    page = await task('fanOut', 'start more deliveries', event, workflowId, {
+    page = await repeatLongUntilDone('fanOut', 'start more deliveries', event, workflowId, {
       limit: LATER_PAGES,
       cursor: page.nextCursor,
     });

@@ -1,63 +1,137 @@
 import {
   CancellationScope,
+  condition,
   defineQuery,
   defineSignal,
+  patched,
   setDefaultSignalHandler,
   setHandler,
+  workflowInfo,
 } from '@temporalio/workflow';
+import type { Known } from '../src/core/agreement';
+import type { Admission } from '../src/core/attempt-protocol';
 import { type DeliveryState, STATUSES } from '../src/core/delivery';
-import { SIGNALS, STATUS_QUERY } from '../src/core/temporal-names';
-import type { Command, RetryCondition } from '../src/core/transitions';
+import { NEVER } from '../src/core/lifecycle';
+import { KNOWN_QUERY, SIGNALS, STATUS_QUERY } from '../src/core/temporal-names';
+import { DAY } from '../src/core/time';
+import { afterCommands, type Command, hasLapsed, presentState, type RetryCondition } from '../src/core/transitions';
+
+const MAX_TIMER_MS = 365 * DAY;
 
 const DESCRIPTIONS = {
   [SIGNALS.retry]: 'Start a new round now, with the attempt counter reset. Needs no input.',
   [SIGNALS.cancel]: 'Stop this delivery. A request in flight may still succeed. Needs no input.',
   [SIGNALS.recheck]: "Postrider's own: the endpoint or the account has changed.",
-  [SIGNALS.progress]: "Postrider's own: an attempt under the retry policy has failed.",
+  [SIGNALS.progress]: "Postrider's own: an attempt has ended that this run would not hear of.",
 };
 
 interface Listener {
-  status(): DeliveryState;
+  state(): DeliveryState;
+  known(): Known | undefined;
   progress(state: DeliveryState): void;
 }
 
-/** A delivery's signals and its query. Handlers only take note; the workflow acts between attempts. */
+/** A command, with the state that the run knew when it came. */
+type Letter = Command & { arrivedAt?: DeliveryState };
+
+/** A delivery's signals and queries. Handlers only take note; the workflow acts between attempts. */
 export class Inbox {
+  isSending = false;
   /** In order of arrival. */
-  readonly commands: Command[] = [];
-  recheck = false;
+  private letters: Letter[] = [];
+  private recheck = false;
 
   /** Call this in the workflow's root scope, whose cancellation acts as `cancel`. */
-  listen(listener: Listener): void {
-    const receive = (name: string, input?: unknown): void => {
-      if (name === SIGNALS.retry) this.commands.push({ type: 'retry', ...conditionIn(input) });
-      else if (name === SIGNALS.cancel) this.commands.push({ type: 'cancel' });
-      else if (name === SIGNALS.recheck) this.recheck = true;
-      else if (name === SIGNALS.progress && input) listener.progress(input as DeliveryState);
-    };
+  constructor(private readonly listener: Listener) {
     // First, because named handlers would take the signals that are waiting name by name, and lose their order.
-    setDefaultSignalHandler(receive);
+    setDefaultSignalHandler((name, input) => this.receive(name, input));
     for (const [name, description] of Object.entries(DESCRIPTIONS)) {
-      setHandler(defineSignal<[unknown]>(name), (input) => receive(name, input), { description });
+      setHandler(defineSignal<[unknown]>(name), (input) => this.receive(name, input), { description });
     }
-    setHandler(defineQuery<DeliveryState>(STATUS_QUERY), listener.status, { description: "The delivery's state." });
-    CancellationScope.current().cancelRequested.catch(() => receive(SIGNALS.cancel));
+    setHandler(defineQuery(STATUS_QUERY), () => this.status(), { description: "The delivery's state." });
+    setHandler(defineQuery(KNOWN_QUERY), listener.known, { description: "Postrider's own." });
+    CancellationScope.current().cancelRequested.catch(() => this.receive(SIGNALS.cancel));
   }
 
-  /** A redrive retries whatever the log holds, even a success, unless the signal that came with it says otherwise. */
-  redrive(): void {
-    if (this.commands.length === 0) this.commands.push({ type: 'retry' });
-    for (const command of this.commands) {
-      if (command.type === 'retry') command.ifStatus ??= STATUSES;
-    }
+  /** Makes sense of the retries that came before the run knew its delivery. */
+  open({ state, isRerun }: Admission, isRedrive: boolean): void {
+    if (isRedrive && this.letters.length === 0) this.letters.push({ type: 'retry' });
+    this.letters = this.letters.flatMap((letter): Letter[] => {
+      if (letter.type !== 'retry') return [letter];
+      // A redrive retries whatever the log holds, even a success, unless the signal that came with it says otherwise.
+      const ifStatus = letter.ifStatus ?? (isRedrive ? STATUSES : undefined);
+      return isRerun ? [] : [{ ...letter, ifStatus, arrivedAt: state }];
+    });
   }
+
+  hasMail(): boolean {
+    return this.letters.length > 0 || this.recheck;
+  }
+
+  /** Whether the mail or the expiry time would change anything now. */
+  wouldInterrupt(): boolean {
+    const state = this.listener.state();
+    return this.recheck || afterCommands(state, this.letters, Date.now()) !== state;
+  }
+
+  /** The commands to obey, once those that events have overtaken are dropped. */
+  standingCommands(): Command[] {
+    const overtaken = this.letters.filter((letter) => this.isOvertaken(letter));
+    // Release 0.1.0 obeyed them.
+    if (overtaken.length > 0 && patched('overtaken-retries-lapse')) this.discard(overtaken);
+    return [...this.letters];
+  }
+
+  discard(commands: Command[]): void {
+    this.letters = this.letters.filter((letter) => !commands.includes(letter));
+  }
+
+  takeRecheck(): boolean {
+    const { recheck } = this;
+    this.recheck = false;
+    return recheck;
+  }
+
+  /** Waits until there is mail, the state has changed, or it is `time`. */
+  waitForNews(time: number, summary: string): Promise<unknown> {
+    const state = this.listener.state();
+    return waitUntil(() => this.hasMail() || this.listener.state() !== state, time, summary);
+  }
+
+  private receive(name: string, input?: unknown): void {
+    if (name === SIGNALS.retry)
+      this.letters.push({ type: 'retry', ...conditionIn(input), arrivedAt: this.listener.known()?.state });
+    else if (name === SIGNALS.cancel) this.letters.push({ type: 'cancel' });
+    else if (name === SIGNALS.recheck) this.recheck = true;
+    else if (name === SIGNALS.progress && input) this.listener.progress(input as DeliveryState);
+  }
+
+  private isOvertaken(letter: Letter): boolean {
+    if (letter.type !== 'retry' || !letter.arrivedAt) return false;
+    const state = this.listener.state();
+    const { runId, originalExecutionRunId } = workflowInfo();
+    // A Reset hands the run its old signals again, and they were meant for rounds that are over.
+    if (runId !== originalExecutionRunId && (letter.ifRound ?? letter.arrivedAt.round) !== state.round) return true;
+    return hasLapsed(state, { ...letter, seenRevision: letter.seenRevision ?? letter.arrivedAt.revision });
+  }
+
+  private status(): DeliveryState {
+    const waiting = this.isSending ? [] : this.letters.filter((letter) => !this.isOvertaken(letter));
+    return presentState(this.listener.state(), waiting, Date.now());
+  }
+}
+
+export function waitUntil(isOver: () => boolean, time: number, summary: string): Promise<unknown> {
+  if (time === NEVER) return condition(isOver);
+  return condition(isOver, Math.min(Math.max(1, time - Date.now()), MAX_TIMER_MS), { summary });
 }
 
 /** A signal's input can be anything that a person typed into the Temporal UI, and must not fail the task. */
 function conditionIn(input: unknown): RetryCondition {
-  const { ifRound, ifStatus } = (input ?? {}) as Record<string, unknown>;
+  const { ifRound, ifStatus, seenRevision } = (input ?? {}) as Record<string, unknown>;
   return {
     ifRound: typeof ifRound === 'number' || typeof ifRound === 'string' ? Number(ifRound) : undefined,
     ifStatus: Array.isArray(ifStatus) ? ifStatus : undefined,
+    seenRevision: typeof seenRevision === 'number' ? seenRevision : undefined,
   };
 }

@@ -1,7 +1,7 @@
 import { continueAsNew, workflowInfo } from '@temporalio/workflow';
 import type { ChoreName } from '../activities/maintenance';
 import type { DeliveryFilter } from '../src/core/filter';
-import { task } from './steps';
+import { repeatLongUntilDone } from './call-activity';
 
 const CHORES: ChoreName[] = ['terminated', 'overdue', 'deactivations', 'prune'];
 
@@ -15,7 +15,7 @@ export async function recheckDeliveries({
 }): Promise<void> {
   await eachPage(
     cursor,
-    (page) => task('signalRecheck', 'signal a page', filter, page),
+    (page) => repeatLongUntilDone('signalRecheck', 'signal a page', filter, page),
     (page) => continueAsNew<typeof recheckDeliveries>({ filter, cursor: page }),
   );
 }
@@ -31,7 +31,7 @@ export async function logMaintenance({
   for (const [index, chore] of chores.entries()) {
     await eachPage(
       index === 0 ? cursor : undefined,
-      (page) => task('doChore', chore, chore, page),
+      (page) => repeatLongUntilDone('doChore', chore, chore, page),
       (page) => continueAsNew<typeof logMaintenance>({ chores: chores.slice(index), cursor: page }),
     );
   }

@@ -1,6 +1,6 @@
 import { DAY, toIso } from '../core/time';
+import type { Services } from '../sending/services';
 import { recheckWaiting } from './recheck';
-import type { Services } from './services';
 
 export class AccountOperations {
   constructor(private readonly services: Services) {}

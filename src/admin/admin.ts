@@ -6,12 +6,12 @@ import type { Logger } from '../core/logger';
 import { createCatalog } from '../core/policy-catalog';
 import type { CustomPolicy } from '../core/policy-schema';
 import { DEFAULT_TASK_QUEUE } from '../core/temporal-names';
+import type { Services } from '../sending/services';
 import type { Store } from '../store/store';
 import { AccountOperations } from './accounts';
 import { DeliveryOperations } from './deliveries';
 import { EndpointOperations } from './endpoints';
 import { JobOperations } from './jobs';
-import type { Services } from './services';
 
 export interface AdminOptions {
   store: Store;

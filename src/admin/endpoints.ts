@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { startDelivery } from '../client/start-once';
 import { OPERATOR_ACCOUNT } from '../core/delivery';
 import {
   type Endpoint,
@@ -12,16 +13,18 @@ import {
 } from '../core/endpoint';
 import { notFound } from '../core/errors';
 import { idSchema } from '../core/fields';
-import { ID_PATTERN, randomId } from '../core/ids';
+import { deliveryId, ID_PATTERN, randomId } from '../core/ids';
 import { resolvePolicy } from '../core/policy-catalog';
 import { DAY, toIso } from '../core/time';
 import { validate } from '../core/validate';
 import { generateSecret } from '../http/signing';
+import { raiseAlert } from '../sending/alerts';
+import type { Services } from '../sending/services';
 import type { EndpointChange, EndpointContent } from '../store/endpoints';
-import { raiseAlert } from './alerts';
+
 import { patched, replaced, rotated } from './endpoint-edits';
+
 import { recheckWaiting } from './recheck';
-import type { Services } from './services';
 
 const ROTATION_OVERLAP_MS = DAY;
 const TEST_EVENT_TYPE = 'postrider.test';
@@ -83,7 +86,9 @@ export class EndpointOperations {
     const { policy } = resolvePolicy(catalog, 'webhook', endpoint.policy ?? undefined);
     const override = policy.initialDelayMs > 0 ? { policy: { ...policy, initialDelayMs: 0 } } : {};
     const request = { endpointId: endpoint.id, eventType: TEST_EVENT_TYPE, body, maxAttempts: 1, ...override };
-    return { id: await runs.start('webhook', request) };
+    const id = deliveryId('webhook', request);
+    await startDelivery(runs, 'webhook', request, id);
+    return { id };
   }
 
   /** For a receiver that answered 410. */

@@ -11,7 +11,7 @@ import { ID_PATTERN } from '../core/ids';
 import { SIGNALS, STATUS_QUERY } from '../core/temporal-names';
 import { SECOND, toIso } from '../core/time';
 import { validate } from '../core/validate';
-import type { Services } from './services';
+import type { Services } from '../sending/services';
 
 const DEFAULT_RATE_PER_SECOND = 50;
 const QUERY_TIMEOUT_MS = 10 * SECOND;
@@ -38,7 +38,7 @@ export class JobOperations {
     if (dryRun) return { jobId: null, matched };
     const input: BulkRetryInput = { filter, ratePerSecond, matched, retried: 0 };
     const staticSummary = `Retry ${matched} deliveries`;
-    return { jobId: await this.services.runs.launch('bulkRetry', 'job', input, { staticSummary }), matched };
+    return { jobId: await this.services.runs.launch('bulkRetry', 'job', [input], { staticSummary }), matched };
   }
 
   /** With `account`, a job that is not limited to that account is not found. */

@@ -1,7 +1,7 @@
 import { WAITING_STATUSES } from '../core/delivery';
 import type { DeliveryFilter } from '../core/filter';
 import { codeSpan } from '../core/summary';
-import type { Services } from './services';
+import type { Services } from '../sending/services';
 
 /** Has the waiting deliveries of an endpoint or an account look at it again, so that they fail at once if it is off. */
 export async function recheckWaiting(
@@ -11,5 +11,5 @@ export async function recheckWaiting(
   const filter: DeliveryFilter = { ...scope, status: [...WAITING_STATUSES] };
   if ((await store.history.walk(filter, { limit: 1 })).data.length === 0) return;
   const staticSummary = `Recheck the waiting deliveries of ${codeSpan(filter.endpointId ?? filter.account ?? '', 60)}`;
-  await runs.launch('recheckDeliveries', 'recheck', { filter }, { staticSummary });
+  await runs.launch('recheckDeliveries', 'recheck', [{ filter }], { staticSummary });
 }

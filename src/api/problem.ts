@@ -1,8 +1,8 @@
 import { STATUS_CODES } from 'node:http';
 import type { Socket } from 'node:net';
 import type { FastifyReply } from 'fastify';
-import type { Services } from '../admin/services';
 import { ERROR_STATUS, messageOf, PostriderError } from '../core/errors';
+import type { Services } from '../sending/services';
 import { MAX_REQUEST_BYTES } from './json-body';
 
 const CONTENT_TYPE = 'application/problem+json';

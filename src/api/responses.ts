@@ -48,6 +48,7 @@ export const stateSchema = z.object({
   nextAttemptAt: time.nullable(),
   expiresAt: time.nullable(),
   mayHaveArrived: z.boolean(),
+  sendingSince: time.nullable(),
   lastError: text,
   result: z.object({ orderId: text, statusCode: count, body: z.string() }).nullable(),
   createdAt: time,

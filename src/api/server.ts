@@ -1,9 +1,9 @@
 import { type FastifyInstance, fastify } from 'fastify';
 import type { z } from 'zod';
-import type { Services } from '../admin/services';
 import { PostriderError, quote } from '../core/errors';
 import { MINUTE } from '../core/time';
 import { validate } from '../core/validate';
+import type { Services } from '../sending/services';
 import { requireCredentials } from './access';
 import type { ApiOptions, App, ProbeOptions } from './context';
 import { acceptJson, MAX_REQUEST_BYTES } from './json-body';

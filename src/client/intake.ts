@@ -12,20 +12,21 @@ const MAX_HOLD_MS = SECOND;
 export class Intake {
   private readonly unadmitted = new Map<string, () => void>();
 
-  /** Runs `start`, which resolves to whether it handed the delivery to this process's worker. */
-  async pace(id: string, start: () => Promise<boolean>): Promise<void> {
-    if (this.unadmitted.has(id)) return void (await start());
+  /** Runs `start`, which says whether it handed the delivery to this process's worker. */
+  async pace<T extends { isEager: boolean }>(id: string, start: () => Promise<T>): Promise<T> {
+    if (this.unadmitted.has(id)) return start();
     const admitted = new Promise<void>((resolve) => this.unadmitted.set(id, resolve));
-    let isOurs = false;
+    let started: T | undefined;
     try {
-      isOurs = await start();
+      started = await start();
     } finally {
-      if (!isOurs) this.admitted(id);
+      if (!started?.isEager) this.admitted(id);
     }
-    if (!isOurs) return;
+    if (!started.isEager) return started;
     const timer = setTimeout(() => this.admitted(id), MAX_HOLD_MS);
     const done = admitted.then(() => clearTimeout(timer));
     if (this.unadmitted.size > MAX_UNADMITTED) await done;
+    return started;
   }
 
   admitted(id: string): void {

@@ -1,5 +1,6 @@
 // What a delivery's workflow and its activities say to each other. These shapes are stored in running workflows'
 // histories: add optional fields, and change no others.
+import type { Known } from './agreement';
 import type { Attempt, DeliveryState, Kind } from './delivery';
 import type { Policy } from './policy-schema';
 import type { DeliveryRequest } from './request';
@@ -33,6 +34,10 @@ export interface AdmitInput {
   startedAt: string;
   /** The run's argument, not yet checked. */
   input: unknown;
+  /** What the run knows already, unless this is its beginning. */
+  known?: Known;
+  /** The run's id before any Reset. */
+  originalRunId?: string;
   /** From the last {@link NotSent}. */
   voidMark?: number;
 }
@@ -45,6 +50,8 @@ export interface Admission {
   waitMs: number;
   /** Whether the namespace has our search attributes. */
   searchable: boolean;
+  /** The run was Reset to before this step, so what it was asked to do has been done once. */
+  isRerun?: boolean;
 }
 
 export interface AttemptInput {
@@ -77,7 +84,7 @@ export interface Advanced extends Outcome {
 /** Nothing was sent and no attempt was used. */
 export interface NotSent extends Outcome {
   type: 'not_sent';
-  /** `missing`: the log no longer has the delivery, as after a restore from a backup. */
+  /** `missing`: the log lacks the delivery or its latest changes, as after a restore from a backup. */
   cause: 'busy' | 'rate_limit' | 'error' | 'missing';
   error?: string;
   /** A "sending" mark that may have reached the log although no request followed it. */

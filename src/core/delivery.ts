@@ -9,6 +9,7 @@ export const REASONS = [
   'malformed_response',
   'endpoint_inactive',
   'webhooks_unsupported',
+  'account_mismatch',
   'blocked_destination',
   'terminated',
   'expired',
@@ -50,7 +51,7 @@ export interface Attempt {
   durationMs: number;
   statusCode: number | null;
   error: AttemptError | null;
-  /** The request went out, and no whole answer came back. */
+  /** No whole answer came back; or, for an order, one that does not rule out that it was placed. */
   mayHaveArrived: boolean;
   location: string | null;
   /** The first 16 KiB of the answer. */
@@ -84,8 +85,10 @@ export interface DeliveryState {
   maxAttempts: number;
   nextAttemptAt: string | null;
   expiresAt: string | null;
-  /** Some attempt, in any round, went out and was not answered. */
+  /** Some attempt, in any round, may have arrived. Once true, it stays true. */
   mayHaveArrived: boolean;
+  /** When an order's request began that is still under way. */
+  sendingSince: string | null;
   /** Why the latest attempt of this round failed, in one sentence. */
   lastError: string | null;
   result: SubmissionResult | null;
@@ -114,4 +117,18 @@ export function isFinal({ status }: DeliveryState): boolean {
 
 export function hasExpired({ expiresAt }: DeliveryState, now: number): boolean {
   return expiresAt !== null && Date.parse(expiresAt) <= now;
+}
+
+/**
+ * Whether an order's state dates from release 0.1.0, which took any answer as proof that it was not placed. Histories
+ * cannot be migrated, so only the log knows better.
+ */
+export function mayHideDoubt(state: DeliveryState): boolean {
+  const isAllClear = state.kind === 'submission' && state.status !== 'success' && !state.mayHaveArrived;
+  return isAllClear && state.sendingSince === undefined;
+}
+
+/** Of the answers that name no order, only a 4xx says that it was not placed: the rest can follow the placing. */
+export function mayHavePlaced(statusCode: number): boolean {
+  return statusCode < 400 || statusCode >= 500;
 }

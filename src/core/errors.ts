@@ -41,6 +41,11 @@ export function hasCode(error: unknown, code: ErrorCode): boolean {
   return error instanceof PostriderError && error.code === code;
 }
 
+/** The fault is in what was asked, and the same call would fail again. */
+export function isRefusal(error: unknown): error is PostriderError {
+  return error instanceof PostriderError && ERROR_STATUS[error.code] < 500;
+}
+
 /** Something that Postrider needs is away, and the same call may work later. */
 export function isOutage(error: unknown): error is PostriderError {
   return error instanceof PostriderError && ERROR_STATUS[error.code] === 503;

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { isWellFormed } from './body';
+import { STATUSES } from './delivery';
 import { ID_PATTERN, ID_RULE } from './ids';
 
 const MAX_HEADERS = 50;
@@ -80,3 +81,9 @@ export function wholeNumberText(min: number, max: number): z.ZodType<number, unk
 }
 
 export const maxAttemptsSchema = wholeNumber(1, 100);
+
+/** One status, several with commas, or an array. */
+export const statusesSchema = z.preprocess(
+  (value) => (typeof value === 'string' ? value.split(',') : value),
+  z.array(z.enum(STATUSES)).min(1, 'must name a status'),
+);

@@ -1,12 +1,6 @@
 import { z } from 'zod';
-import { KINDS, STATUSES } from './delivery';
-import { idSchema, labelSchema, timeSchema, wholeNumber, wholeNumberText } from './fields';
-
-/** One status, several with commas, or an array. */
-const statusesSchema = z.preprocess(
-  (value) => (typeof value === 'string' ? value.split(',') : value),
-  z.array(z.enum(STATUSES)).min(1, 'must name a status'),
-);
+import { KINDS } from './delivery';
+import { idSchema, labelSchema, statusesSchema, timeSchema, wholeNumber, wholeNumberText } from './fields';
 
 export const deliveryFilterSchema = z.strictObject({
   status: statusesSchema.optional(),

@@ -1,6 +1,5 @@
 import { createHash, randomUUID } from 'node:crypto';
 import type { Kind } from './delivery';
-import type { DeliveryRequest, EventRequest } from './request';
 
 export const ID_PATTERN = /^[\w:-]{1,200}$/;
 export const ID_RULE = 'must be 1 to 200 letters, digits, "_", "-" or ":"';
@@ -20,13 +19,25 @@ export function derivedId(prefix: string, parts: readonly (string | null)[]): st
   return `${prefix}_${sha256(JSON.stringify(parts)).slice(0, 32)}`;
 }
 
-export function deliveryId(kind: Kind, { idempotencyKey, url, endpointId, account }: DeliveryRequest): string {
+interface Keyed {
+  idempotencyKey?: string;
+  account?: string;
+  url?: string;
+  endpointId?: string;
+}
+
+export function deliveryId(kind: Kind, { idempotencyKey, url, endpointId, account }: Keyed): string {
   if (idempotencyKey === undefined) return randomId(PREFIX[kind]);
   // An endpoint has one account, so naming it or not makes no other delivery.
   const destination = url === undefined ? [endpointId ?? null] : [account ?? null, new URL(url).href];
   return derivedId(PREFIX[kind], [...destination, idempotencyKey]);
 }
 
-export function eventId({ account, idempotencyKey }: EventRequest): string {
+/** Whether an id is one that a send handed to its caller after checking the request, and not a raw start's own. */
+export function isIssuedId(id: string): boolean {
+  return /^(msg|sub)_[0-9a-f]{32}$/.test(id);
+}
+
+export function eventId({ account, idempotencyKey }: Keyed & { account: string }): string {
   return idempotencyKey === undefined ? randomId('evt') : derivedId('evt', [account, idempotencyKey]);
 }

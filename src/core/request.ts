@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { bodyOf } from './body';
+import type { Status } from './delivery';
 import { invalidField } from './errors';
 import {
   headersSchema,
@@ -7,8 +8,10 @@ import {
   idSchema,
   labelSchema,
   maxAttemptsSchema,
+  statusesSchema,
   timeSchema,
   urlSchema,
+  wholeNumber,
 } from './fields';
 import { policyChoiceSchema } from './policy-schema';
 import { validate } from './validate';
@@ -40,6 +43,20 @@ export const sendRequestSchema = z.strictObject({
 });
 
 export const publishRequestSchema = z.strictObject({ account: labelSchema, eventType: labelSchema, ...content });
+
+export const retryOptionsSchema = z.strictObject({
+  ifRound: wholeNumber(1, 2 ** 31 - 1)
+    .optional()
+    .describe('Do nothing unless the delivery is still in this round.'),
+  ifStatus: statusesSchema.optional().describe('Do nothing unless the delivery has one of these statuses.'),
+});
+
+export interface RetryOptions {
+  /** Do nothing unless the delivery is still in this round. */
+  ifRound?: number;
+  /** Do nothing unless the delivery has one of these statuses. */
+  ifStatus?: Status[];
+}
 
 /** What a caller hands to `send` or `submit`. */
 export type SendRequest = z.infer<typeof sendRequestSchema>;

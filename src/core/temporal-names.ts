@@ -17,7 +17,7 @@ export const SIGNALS = {
   cancel: 'cancel',
   /** To a delivery: its endpoint or account has changed. */
   recheck: 'recheck',
-  /** To a submission, from its activity: Temporal's own retries tell the workflow nothing. */
+  /** To a delivery: where the log stands, after an attempt that Temporal retried or an outcome that came late. */
   progress: 'progress',
   /** To a bulk retry. */
   stop: 'stop',
@@ -26,6 +26,8 @@ export const SIGNALS = {
 } as const;
 
 export const STATUS_QUERY = 'status';
+/** What a delivery's run knows, for bringing the log into agreement with it. */
+export const KNOWN_QUERY = 'known';
 
 /** The type of the failure that a workflow closes with when nobody retried it. Its details hold the state. */
 export const PERMANENTLY_FAILED = 'PermanentlyFailed';
@@ -37,3 +39,13 @@ export const SEARCH_ATTRIBUTES = {
   DeliveryAccount: 'account',
   DeliveryEndpoint: 'endpointId',
 } as const;
+
+/** The memo that a run writes each time that it stays open as permanently failed. */
+export function failureMemo(round: number, message: string): { lastFailure: string } {
+  return { lastFailure: `Round ${round}: ${message}` };
+}
+
+/** The last round that a run's memo shows as permanently failed; 0 if none. */
+export function failedRoundIn(memo: Record<string, unknown> | undefined): number {
+  return Number(/^Round (\d+):/.exec(String(memo?.lastFailure))?.[1] ?? 0);
+}

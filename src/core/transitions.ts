@@ -4,6 +4,7 @@ import {
   hasExpired,
   isFinal,
   isSettled,
+  mayHavePlaced,
   type Reason,
   STATUSES,
   type Status,
@@ -18,16 +19,21 @@ export interface RetryCondition {
   ifRound?: number;
   /** Do nothing unless the delivery has one of these statuses when the signal takes effect. */
   ifStatus?: readonly Status[];
+  /** The revision that its sender knew. */
+  seenRevision?: number;
 }
 
 export type Command = ({ type: 'retry' } & RetryCondition) | { type: 'cancel' };
 
 /** A retry that was not asked of a success must not resend one that it races with. */
 const UNDELIVERED = STATUSES.filter((status) => status !== 'success');
+const OPEN = UNDELIVERED.filter((status) => status !== 'cancelled');
 
-/** The condition for a retry by someone who saw the delivery with this status. */
-export function retryOf(seen: Status, ifRound?: number): RetryCondition {
-  return { ifRound, ifStatus: seen === 'success' ? STATUSES : UNDELIVERED };
+/** What a retry carries once it has been accepted for `seen`, which may move on before the signal takes effect. */
+export function retryOf(seen: DeliveryState, asked: RetryCondition): RetryCondition {
+  // An attempt that fails meanwhile changes the status, and is no reason to drop the retry.
+  const ifStatus = isFinal(seen) ? [seen.status] : asked.ifStatus && [...new Set([...asked.ifStatus, ...OPEN])];
+  return { ifRound: seen.round, ifStatus, seenRevision: seen.revision };
 }
 
 type Identity = Pick<DeliveryState, 'id' | 'kind' | 'policy' | 'maxAttempts' | 'createdAt'>;
@@ -50,6 +56,7 @@ export function initialState(identity: Identity, request: Partial<DeliveryReques
     nextAttemptAt: identity.createdAt,
     expiresAt: request.expiresAt ?? null,
     mayHaveArrived: false,
+    sendingSince: null,
     lastError: null,
     result: null,
     createdAt: identity.createdAt,
@@ -58,13 +65,13 @@ export function initialState(identity: Identity, request: Partial<DeliveryReques
   };
 }
 
-/** Whether the table of statuses and signals refuses this signal. */
-function refuses(state: DeliveryState, type: Command['type']): boolean {
-  return type === 'retry' ? state.kind === 'submission' && isFinal(state) : state.status === 'success';
+/** The table of statuses and signals. */
+export function takes(state: DeliveryState, type: Command['type']): boolean {
+  return type === 'retry' ? state.kind === 'webhook' || !isFinal(state) : state.status !== 'success';
 }
 
 export function assertAccepts(state: DeliveryState, type: Command['type']): void {
-  if (!refuses(state, type)) return;
+  if (takes(state, type)) return;
   const was = state.status === 'success' ? 'has been delivered' : 'was cancelled';
   const next = type === 'retry' ? 'retried. Submit it anew if it should be posted again' : 'cancelled';
   throw new PostriderError('invalid_state', `The ${state.kind} ${state.id} ${was}, so it cannot be ${next}.`);
@@ -74,7 +81,7 @@ export function assertAccepts(state: DeliveryState, type: Command['type']): void
 export function afterCommands(state: DeliveryState, commands: readonly Command[], now: number): DeliveryState {
   let next = hasExpired(state, now) && !isFinal(state) ? cancelled(state, 'expired') : state;
   for (const command of commands) {
-    if (refuses(next, command.type)) continue;
+    if (!takes(next, command.type)) continue;
     if (command.type === 'cancel') {
       if (next.status !== 'cancelled') next = cancelled(next, null);
     } else if (meets(next, command) && (next === state || next.status !== 'pending')) {
@@ -84,11 +91,31 @@ export function afterCommands(state: DeliveryState, commands: readonly Command[]
   return next === state ? state : revised(state, next, now);
 }
 
-function meets(state: DeliveryState, { ifRound = state.round, ifStatus = UNDELIVERED }: RetryCondition): boolean {
+export function meets(state: DeliveryState, condition: RetryCondition): boolean {
+  const { ifRound = state.round, ifStatus = UNDELIVERED } = condition;
   return ifRound === state.round && ifStatus.includes(state.status);
 }
 
-export function newRound(state: DeliveryState, now: number): DeliveryState {
+/**
+ * An order's answer may have placed it, and be one that its policy does not repeat. Posting it again is then for someone
+ * who has seen that answer to decide, so a retry from before it lapses.
+ */
+export function hasLapsed({ result, revision }: DeliveryState, command: Command): boolean {
+  if (command.type !== 'retry' || result === null || result.orderId !== null) return false;
+  return mayHavePlaced(result.statusCode) && (command.seenRevision ?? revision) < revision;
+}
+
+/**
+ * The state now, for every reader. A retry that is on its way shows as its new round, so that nobody takes the old
+ * round's end for its result. An end shows only once it is in the log.
+ */
+export function presentState(state: DeliveryState, commands: readonly Command[], now: number): DeliveryState {
+  const standing = commands.filter((command) => !hasLapsed(state, command));
+  const next = afterCommands(state, standing, now);
+  return isSettled(next) ? state : next;
+}
+
+function newRound(state: DeliveryState, now: number): DeliveryState {
   return {
     ...state,
     status: 'pending',
@@ -121,6 +148,7 @@ export function afterAttempt(state: DeliveryState, attempt: Attempt, verdict: Ve
     attemptCount: attempt.number,
     nextAttemptAt: status === 'failed' ? toIso(endedAt + waitMs) : null,
     mayHaveArrived: state.mayHaveArrived || attempt.mayHaveArrived,
+    sendingSince: null,
     lastError: status === 'success' ? null : (attempt.error?.message ?? `The receiver answered ${attempt.statusCode}.`),
     result: verdict.result ?? null,
   };
@@ -131,6 +159,6 @@ function cancelled(state: DeliveryState, reason: Reason | null): DeliveryState {
   return { ...state, status: 'cancelled', reason, nextAttemptAt: null };
 }
 
-function revised(state: DeliveryState, changes: Partial<DeliveryState>, now: number): DeliveryState {
+export function revised(state: DeliveryState, changes: Partial<DeliveryState>, now: number): DeliveryState {
   return { ...state, ...changes, updatedAt: toIso(now), revision: state.revision + 1 };
 }

@@ -1,4 +1,4 @@
-import type { AttemptError, Kind, Reason, SubmissionResult } from './delivery';
+import { type AttemptError, type Kind, mayHavePlaced, type Reason, type SubmissionResult } from './delivery';
 import type { Policy } from './policy-schema';
 import { rawMember } from './raw-json';
 
@@ -40,10 +40,9 @@ export function judge(kind: Kind, policy: Policy, exchange: Exchange): Verdict {
   return { ...verdict, mayHaveArrived: verdict.outcome !== 'success' && leavesDoubt(kind, exchange) };
 }
 
-/** Only a 4xx says that an order was not placed: a 5xx or a redirect can follow the placing. */
 function leavesDoubt(kind: Kind, { sent, statusCode }: Exchange): boolean {
   if (statusCode === null) return sent;
-  return kind === 'submission' && classOf(statusCode) !== '4xx';
+  return kind === 'submission' && mayHavePlaced(statusCode);
 }
 
 function outcomeOf(kind: Kind, policy: Policy, exchange: Exchange): Verdict {

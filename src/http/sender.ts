@@ -20,6 +20,8 @@ export interface Post {
   /** Read a 2xx answer whole, and not just an excerpt. */
   needsAnswer: boolean;
   signal?: AbortSignal;
+  /** After this time, the request must not go out at all. */
+  notAfter?: number;
 }
 
 /** Makes one POST under one deadline, reads a bounded answer, and follows no redirect. */
@@ -103,6 +105,7 @@ class AnswerReader implements Dispatcher.DispatchHandler {
   }
 
   onRequestStart(controller: Dispatcher.DispatchController): void {
+    if (Date.now() > (this.post.notAfter ?? Number.POSITIVE_INFINITY)) this.interrupt();
     if (this.ended) controller.abort(new Error('The attempt ended before its connection was ready.'));
     else this.controller = controller;
   }

@@ -2,9 +2,8 @@ import { type Expression, type SqlBool, sql } from 'kysely';
 import { type Attempt, type DeliveryRecord, type DeliveryState, STATUSES, WAITING_STATUSES } from '../core/delivery';
 import type { DeliveryFilter, Page, PageQuery } from '../core/filter';
 import { upcomingAttempts } from '../core/schedule';
-import { newRound } from '../core/transitions';
 import type { Database } from './database';
-import { type RequestOptions, toAttempt, toState } from './delivery-rows';
+import { type RequestOptions, toAttempt, toPresentState, toState } from './delivery-rows';
 import { beyond, type Order, toPage } from './paging';
 import type { Expressions, Row } from './tables';
 
@@ -35,7 +34,7 @@ export class DeliveryHistory {
 
   /** Newest first, as people see it: a retry that was accepted shows as its new round. */
   async list(filter: DeliveryFilter, page: PageQuery): Promise<Page<DeliveryState>> {
-    return toPage(await this.rows(filter, page, 'desc'), page.limit, toShownState);
+    return toPage(await this.rows(filter, page, 'desc'), page.limit, toPresentState);
   }
 
   /** Oldest first and as stored, for work over many deliveries. */
@@ -65,7 +64,7 @@ export class DeliveryHistory {
     const attempts = (await this.attempts(id)).filter(
       ({ round, number }) => round < row.round || (round === row.round && number <= row.attemptCount),
     );
-    const state = toShownState(row);
+    const state = toPresentState(row);
     const { policy }: RequestOptions = JSON.parse(row.options);
     return { ...state, body: row.body.toString(), attempts, upcoming: upcomingAttempts(state, policy.backoff) };
   }
@@ -135,8 +134,4 @@ export class DeliveryHistory {
     if (dueBefore) conditions.push(sql`next_attempt_at < ${dueBefore}`);
     return row.and(conditions);
   }
-}
-
-function toShownState(row: Row<'deliveries'>): DeliveryState {
-  return row.retriedRound === row.round ? newRound(toState(row), Date.now()) : toState(row);
 }

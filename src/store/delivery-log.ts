@@ -1,14 +1,26 @@
-import { type Attempt, type DeliveryState, isFinal } from '../core/delivery';
-import { idempotencyConflict, notFound } from '../core/errors';
+import { sql } from 'kysely';
+import type { Attempt, DeliveryState } from '../core/delivery';
+import type { RetryCondition } from '../core/transitions';
 import type { Database } from './database';
-import { fromAttempt, fromState, type RequestOptions, toState } from './delivery-rows';
+import { fromAttempt, fromState, type RequestOptions, toPresentState, toState } from './delivery-rows';
 import { countAttempt } from './endpoint-stats';
+import type { Row, Sql } from './tables';
 
 export interface StoredDelivery {
   state: DeliveryState;
   options: RequestOptions;
-  /** When a submission's request began whose outcome is not in the log. */
-  sendingSince: number | null;
+  /** `state` with the retry that has been accepted for it, if any. */
+  present: DeliveryState;
+  /** Where upkeep stands with announcing an end that no run will. */
+  announcement: 'owed' | 'made' | null;
+}
+
+/** What is written together with a change of state. */
+export interface Companions {
+  /** The attempt that led to it. */
+  attempt?: Attempt;
+  options?: RequestOptions;
+  owesAnnouncement?: boolean;
 }
 
 /** The writes to the delivery log, each safe to repeat, and the reads that they need. */
@@ -16,7 +28,7 @@ export class DeliveryLog {
   constructor(private readonly database: Database) {}
 
   /** Returns false if the id is taken. */
-  insert(state: DeliveryState, options: RequestOptions, body: Buffer): Promise<boolean> {
+  insert(state: DeliveryState, options: RequestOptions, body: Buffer, attempt?: Attempt): Promise<boolean> {
     return this.database.write(async (transaction) => {
       const inserted = await transaction
         .insertInto('deliveries')
@@ -26,6 +38,7 @@ export class DeliveryLog {
       if (!inserted.numInsertedOrUpdatedRows) return false;
       const request = { deliveryId: state.id, options: JSON.stringify(options), body };
       await transaction.insertInto('requests').values(request).execute();
+      if (attempt) await addAttempt(transaction, state, attempt);
       return true;
     });
   }
@@ -38,7 +51,15 @@ export class DeliveryLog {
       .select('options')
       .where('id', '=', id)
       .executeTakeFirst();
-    return row && { state: toState(row), options: JSON.parse(row.options), sendingSince: row.sendingSince };
+    if (!row) return undefined;
+    const announcement = row.announcementOwed === null ? null : row.announcementOwed ? 'owed' : 'made';
+    return { state: toState(row), options: JSON.parse(row.options), present: toPresentState(row), announcement };
+  }
+
+  async states(ids: string[]): Promise<Map<string, DeliveryState>> {
+    if (ids.length === 0) return new Map();
+    const rows = await this.database.sql.selectFrom('deliveries').selectAll().where('id', 'in', ids).execute();
+    return new Map(rows.map((row) => [row.id, toState(row)]));
   }
 
   async body(id: string): Promise<Buffer | undefined> {
@@ -46,62 +67,90 @@ export class DeliveryLog {
     return (await query.executeTakeFirst())?.body;
   }
 
-  /** Whether the log has this delivery already. Throws if it has the id with another body. */
-  async holds(id: string, body: string): Promise<boolean> {
-    const stored = await this.body(id);
-    if (stored && stored.toString() !== body) throw idempotencyConflict(id);
-    return stored !== undefined;
-  }
-
   /**
-   * Stores `next`, with the attempt that led to it, if the log holds the revision before. Returns the state that the log
-   * holds afterwards, so a writer that was overtaken learns what it missed, and a repeat changes nothing.
+   * Stores `next` if the log still stands where the writer saw it, with the same request under way or none, and returns
+   * what it then holds. A repeat, or a writer that was overtaken, changes nothing and gets undefined.
    */
-  record(next: DeliveryState, attempt?: Attempt): Promise<DeliveryState> {
-    const { id, kind, endpointId, account, eventType, reference, policy, createdAt, ...changes } = fromState(next);
+  change(
+    seen: Pick<DeliveryState, 'revision' | 'sendingSince'>,
+    next: DeliveryState,
+    { attempt, options, owesAnnouncement }: Companions = {},
+  ): Promise<DeliveryState | undefined> {
+    const { id, kind, endpointId, account, eventType, reference, createdAt, mayHaveArrived, ...changes } =
+      fromState(next);
+    const mark = seen.sendingSince ? Date.parse(seen.sendingSince) : null;
     return this.database.write(async (transaction) => {
-      const { numUpdatedRows } = await transaction
+      const row = await transaction
         .updateTable('deliveries')
-        .set({ ...changes, sendingSince: null, ...(isFinal(next) && { retriedRound: null }) })
+        // A doubt is for good, whatever the writer knew.
+        .set({ ...changes, ...(mayHaveArrived && { mayHaveArrived }), announcementOwed: owesAnnouncement ? 1 : null })
         .where('id', '=', id)
-        .where('revision', '=', next.revision - 1)
+        .where('revision', '=', seen.revision)
+        .where('sendingSince', mark === null ? 'is' : '=', mark)
+        .returningAll()
         .executeTakeFirst();
-      if (!numUpdatedRows) {
-        const stored = await transaction.selectFrom('deliveries').selectAll().where('id', '=', id).executeTakeFirst();
-        if (!stored) throw notFound('delivery', id);
-        return toState(stored);
+      if (!row) return undefined;
+      await dropSpentRetry(transaction, row);
+      if (attempt) await addAttempt(transaction, next, attempt);
+      if (options) {
+        const update = transaction.updateTable('requests').set({ options: JSON.stringify(options) });
+        await update.where('deliveryId', '=', id).execute();
       }
-      if (attempt) {
-        await transaction.insertInto('attempts').values(fromAttempt(id, attempt)).execute();
-        if (endpointId) await countAttempt(transaction, endpointId, attempt, next.status === 'success');
-      }
-      return next;
+      return toState(row);
     });
   }
 
-  /** Sets or clears the mark of a request under way. Returns false if the delivery has changed since `state`. */
-  markSending({ id, revision }: DeliveryState, sendingSince: number | null): Promise<boolean> {
+  /** Notes a retry that was accepted, so that reads show its round before the run has written it; or forgets it. */
+  noteRetry(id: string, condition: RetryCondition | null): Promise<void> {
     return this.database.write(async (transaction) => {
-      const update = transaction.updateTable('deliveries').set({ sendingSince });
-      return (await update.where('id', '=', id).where('revision', '=', revision).executeTakeFirst()).numUpdatedRows > 0;
+      const update = transaction
+        .updateTable('deliveries')
+        .set({ pendingRetry: condition && JSON.stringify(condition) });
+      const row = await update.where('id', '=', id).returningAll().executeTakeFirst();
+      if (row) await dropSpentRetry(transaction, row);
     });
   }
 
-  /** Notes that a retry of `seen` was accepted, so that reads show the new round before the workflow has written it. */
-  async markRetried(seen: DeliveryState): Promise<void> {
-    await this.database.write((transaction) =>
-      transaction
-        .updateTable('deliveries')
-        .set({ retriedRound: seen.round })
-        .where('id', '=', seen.id)
-        .where('round', '=', seen.round)
-        .where((row) => row.or([row('status', '=', seen.status), row('status', 'not in', ['success', 'cancelled'])]))
-        .execute(),
-    );
+  async noteAnnouncement({ id, revision }: DeliveryState, announcement: 'owed' | 'made'): Promise<void> {
+    await this.database.sql
+      .updateTable('deliveries')
+      .set({ announcementOwed: Number(announcement === 'owed') })
+      .where('id', '=', id)
+      .where('revision', '=', revision)
+      .execute();
   }
 
-  /** For a delivery whose workflow ended before it could act on that retry. */
-  async unmarkRetried(id: string): Promise<void> {
-    await this.database.sql.updateTable('deliveries').set({ retriedRound: null }).where('id', '=', id).execute();
+  async unannounced(limit: number): Promise<string[]> {
+    // A literal, or the partial index would not apply.
+    const query = this.database.sql.selectFrom('deliveries').select('id').where('announcementOwed', '=', sql.lit(1));
+    return (await query.limit(limit).execute()).map(({ id }) => id);
   }
+
+  /** Up to when the log has been compared with Temporal's runs. A restore takes it back with everything else. */
+  async comparedUntil(): Promise<number> {
+    const query = this.database.sql.selectFrom('meta').select('value').where('name', '=', 'compared_until');
+    return Number((await query.executeTakeFirstOrThrow()).value);
+  }
+
+  async noteCompared(from: number, until: number): Promise<void> {
+    const update = this.database.sql.updateTable('meta').set({ value: String(until) });
+    await update.where('name', '=', 'compared_until').where('value', '=', String(from)).execute();
+  }
+}
+
+async function addAttempt(transaction: Sql, state: DeliveryState, attempt: Attempt): Promise<void> {
+  const row = fromAttempt(state.id, attempt);
+  await transaction
+    .insertInto('attempts')
+    .values(row)
+    // An answer that comes late takes the place of the entry that gave it up for lost.
+    .onConflict((conflict) => conflict.columns(['deliveryId', 'round', 'number']).doUpdateSet(row))
+    .execute();
+  if (state.endpointId) await countAttempt(transaction, state.endpointId, attempt, state.status === 'success');
+}
+
+/** A retry that has taken effect, or lapsed, must not show again when a later state happens to meet its condition. */
+async function dropSpentRetry(transaction: Sql, row: Row<'deliveries'>): Promise<void> {
+  if (row.pendingRetry === null || toPresentState(row).round > row.round) return;
+  await transaction.updateTable('deliveries').set({ pendingRetry: null }).where('id', '=', row.id).execute();
 }

@@ -2,11 +2,14 @@ import type { Attempt, DeliveryState } from '../core/delivery';
 import type { Policy } from '../core/policy-schema';
 import type { DeliveryRequest } from '../core/request';
 import { toIso } from '../core/time';
+import { presentState } from '../core/transitions';
 import type { Row } from './tables';
 
 /** The part of a request that is neither its body nor in its state. */
 export interface RequestOptions extends Pick<DeliveryRequest, 'contentType' | 'headers' | 'notify'> {
   policy: Policy;
+  /** What was asked for, while `policy` only stands in for one that the admitting worker lacked. */
+  unresolved?: Pick<DeliveryRequest, 'policy' | 'maxAttempts'>;
 }
 
 export function toState(row: Row<'deliveries'>): DeliveryState {
@@ -27,6 +30,7 @@ export function toState(row: Row<'deliveries'>): DeliveryState {
     nextAttemptAt: row.nextAttemptAt === null ? null : toIso(row.nextAttemptAt),
     expiresAt: row.expiresAt === null ? null : toIso(row.expiresAt),
     mayHaveArrived: row.mayHaveArrived === 1,
+    sendingSince: row.sendingSince === null ? null : toIso(row.sendingSince),
     lastError: row.lastError,
     result: row.result === null ? null : JSON.parse(row.result),
     createdAt: toIso(row.createdAt),
@@ -35,12 +39,19 @@ export function toState(row: Row<'deliveries'>): DeliveryState {
   };
 }
 
-export function fromState(state: DeliveryState): Omit<Row<'deliveries'>, 'sendingSince' | 'retriedRound'> {
+/** The state as people see it. */
+export function toPresentState(row: Row<'deliveries'>): DeliveryState {
+  const retries = row.pendingRetry === null ? [] : [{ ...JSON.parse(row.pendingRetry), type: 'retry' }];
+  return presentState(toState(row), retries, Date.now());
+}
+
+export function fromState(state: DeliveryState): Omit<Row<'deliveries'>, 'pendingRetry' | 'announcementOwed'> {
   return {
     ...state,
     nextAttemptAt: state.nextAttemptAt === null ? null : Date.parse(state.nextAttemptAt),
     expiresAt: state.expiresAt === null ? null : Date.parse(state.expiresAt),
     mayHaveArrived: Number(state.mayHaveArrived),
+    sendingSince: state.sendingSince ? Date.parse(state.sendingSince) : null,
     result: state.result && JSON.stringify(state.result),
     createdAt: Date.parse(state.createdAt),
     updatedAt: Date.parse(state.updatedAt),

@@ -9,6 +9,8 @@ interface StoredOtherwise {
   nextAttemptAt: number | null;
   expiresAt: number | null;
   mayHaveArrived: number;
+  /** Set before an order is posted and cleared with its outcome: a mark that stays shows a lost attempt. */
+  sendingSince: number | null;
   result: string | null;
   createdAt: number;
   updatedAt: number;
@@ -42,10 +44,10 @@ export interface Tables {
   endpointOwners: { id: string; account: string };
   deliveries: Omit<DeliveryState, keyof StoredOtherwise> &
     StoredOtherwise & {
-      /** Set before a submission is posted and cleared with its outcome: a mark that stays shows a lost attempt. */
-      sendingSince: number | null;
-      /** The round that an accepted retry is about to replace. */
-      retriedRound: number | null;
+      /** The condition of a retry that was accepted, until its run has acted on it. */
+      pendingRetry: string | null;
+      /** For an end that no run will announce: 1 until upkeep has done so, then 0. */
+      announcementOwed: number | null;
     };
   /** What never changes, apart from the row above so that a change of status does not rewrite the body. */
   requests: { deliveryId: string; options: string; body: Buffer };

@@ -1,11 +1,11 @@
 import { setTimeout } from 'node:timers/promises';
 import { ScheduleAlreadyRunning } from '@temporalio/client';
 import type { NativeConnection } from '@temporalio/worker';
-import type { Services } from '../admin/services';
 import { callTemporal } from '../client/temporal-call';
 import { messageOf } from '../core/errors';
 import { SEARCH_ATTRIBUTES } from '../core/temporal-names';
 import { MINUTE, SECOND } from '../core/time';
+import type { Services } from '../sending/services';
 
 /** `INDEXED_VALUE_TYPE_KEYWORD` in Temporal's API. */
 const KEYWORD = 2;

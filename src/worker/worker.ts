@@ -115,7 +115,7 @@ export async function createWorker(options: WorkerOptions): Promise<PostriderWor
 
   const shutdown = (): void => {
     for (const worker of workers) if (worker.getState() === 'RUNNING') worker.shutdown();
-    supervisor.drain();
+    supervisor.drain(shared.shutdownGraceTime);
   };
   return {
     client: new PostriderClient(services.runs),

@@ -18,6 +18,10 @@ export const REASONS: Record<Reason, { what: string; next: string }> = {
   },
   endpoint_inactive: { what: 'The endpoint is inactive or deleted.', next: 'Retry once it is active.' },
   webhooks_unsupported: { what: 'The account does not take webhooks.', next: 'Retry once it does.' },
+  account_mismatch: {
+    what: 'The endpoint belongs to another account.',
+    next: 'Send it anew, to an endpoint of its own account.',
+  },
   blocked_destination: {
     what: 'The address is not allowed.',
     next: 'Use a public address, or have the operator allow this network.',

@@ -1,13 +1,15 @@
 import { z } from 'zod';
-import { retryOptionsSchema } from '../../client/client';
-import type { DeliveryState, Status } from '../../core/delivery';
+import { type DeliveryState, STATUSES, type Status } from '../../core/delivery';
 import { bulkRetrySchema, deliveryFilterSchema, pageQuerySchema } from '../../core/filter';
+import { retryOptionsSchema } from '../../core/request';
+import { meets } from '../../core/transitions';
 import { ACCOUNT, accountFilter, forbidden } from '../access';
 import type { ApiOptions, App } from '../context';
 import { idSchema, jobSchema, pageSchema, recordSchema, stateSchema } from '../responses';
 
 const PATH = '/v1/webhooks/deliveries';
 const params = idSchema;
+const FAILED: Status[] = ['failed', 'permanently_failed'];
 
 export function deliveryRoutes(app: App, { admin }: ApiOptions): void {
   const { deliveries, jobs } = admin;
@@ -45,16 +47,18 @@ export function deliveryRoutes(app: App, { admin }: ApiOptions): void {
         summary: 'Start a new round now',
         params,
         body: retryOptionsSchema.nullish(),
-        response: { 202: idSchema },
+        response: { 202: idSchema.extend({ accepted: z.boolean().describe('False if a condition was not met.') }) },
       },
     },
-    async (request, reply) => {
-      const seen = await deliveries.read(request.params.id, request.account);
-      const ifRound = request.body?.ifRound ?? seen.round;
+    async ({ params: { id }, body, account }, reply) => {
+      if (account === undefined)
+        return reply.code(202).send({ id, accepted: await deliveries.retry({ id }, body ?? {}) });
+      const seen = await deliveries.read(id, account);
       // The second half of a double click finds a new round, and does nothing; that is no fault.
-      if (request.account !== undefined) assertFailedWebhooks(seen.kind, ifRound === seen.round ? [seen.status] : []);
-      await deliveries.retry(seen, ifRound);
-      return reply.code(202).send({ id: seen.id });
+      const isMet = meets(seen, { ifStatus: STATUSES, ...body });
+      assertFailedWebhooks(seen.kind, isMet ? [seen.status] : []);
+      const accepted = isMet && (await deliveries.retry(seen, { ifRound: seen.round, ifStatus: FAILED }));
+      return reply.code(202).send({ id, accepted });
     },
   );
 
@@ -64,7 +68,7 @@ export function deliveryRoutes(app: App, { admin }: ApiOptions): void {
       schema: { summary: 'Cancel a delivery', params, body: z.strictObject({}).nullish(), response: { 202: idSchema } },
     },
     async (request, reply) => {
-      await deliveries.cancel(await deliveries.read(request.params.id));
+      await deliveries.cancel(request.params);
       return reply.code(202).send({ id: request.params.id });
     },
   );
@@ -104,6 +108,5 @@ export function deliveryRoutes(app: App, { admin }: ApiOptions): void {
 
 /** All that an account's token may retry. */
 function assertFailedWebhooks(kind: DeliveryState['kind'], statuses: Status[]): void {
-  if (kind !== 'webhook' || statuses.some((status) => status !== 'failed' && status !== 'permanently_failed'))
-    throw forbidden();
+  if (kind !== 'webhook' || statuses.some((status) => !FAILED.includes(status))) throw forbidden();
 }

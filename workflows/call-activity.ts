@@ -22,7 +22,7 @@ export const LONG_ACTIVITY = {
 };
 
 /** Runs an activity inside this workflow task, once. */
-export function locally<Name extends ActivityName>(
+export function tryOnceLocally<Name extends ActivityName>(
   name: Name,
   summary: string,
   ...args: Args<Name>
@@ -38,13 +38,13 @@ export function locally<Name extends ActivityName>(
  * Runs a short activity until it works. The first try is local, which costs Temporal almost nothing. The rest are left
  * to the server, whose retries show in its UI and add nothing to the history however long an outage lasts.
  */
-export async function step<Name extends ActivityName>(
+export async function repeatUntilDone<Name extends ActivityName>(
   name: Name,
   summary: string,
   ...args: Args<Name>
 ): Promise<Result<Name>> {
   try {
-    return await locally(name, summary, ...args);
+    return await tryOnceLocally(name, summary, ...args);
   } catch (error) {
     if (isCancellation(error)) throw error;
     rethrowRefusal(error);
@@ -54,7 +54,7 @@ export async function step<Name extends ActivityName>(
 }
 
 /** Runs a long, heartbeating activity until it works. */
-export function task<Name extends ActivityName>(
+export function repeatLongUntilDone<Name extends ActivityName>(
   name: Name,
   summary: string,
   ...args: Args<Name>

@@ -1,3 +1,4 @@
+import { startEvent } from '../client/start-once';
 import { OPERATOR_ACCOUNT } from '../core/delivery';
 import { hasCode } from '../core/errors';
 import { sha256 } from '../core/ids';
@@ -6,6 +7,7 @@ import type { Services } from './services';
 
 export type AlertType =
   | 'delivery.permanently_failed'
+  | 'delivery.refused'
   | 'submission.settled'
   | 'endpoint.failing'
   | 'endpoint.recovered'
@@ -16,7 +18,7 @@ export async function raiseAlert({ store, runs }: Services, type: AlertType, key
   if ((await store.endpoints.subscribers(OPERATOR_ACCOUNT, type)).length === 0) return;
   const body = JSON.stringify({ type, timestamp: toIso(Date.now()), data });
   try {
-    await runs.startEvent({
+    await startEvent(runs, {
       account: OPERATOR_ACCOUNT,
       eventType: type,
       body,

@@ -1,6 +1,6 @@
-import { raiseAlert } from '../src/admin/alerts';
 import type { Review, WatchedDestination } from '../src/core/alert-watch';
 import { SECOND, toIso } from '../src/core/time';
+import { raiseAlert } from '../src/sending/alerts';
 import type { ActivityDeps } from './deps';
 
 /** Failures younger than this may have neighbours that are not yet committed. */

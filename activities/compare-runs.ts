@@ -1,0 +1,62 @@
+import type { WorkflowExecutionInfo } from '@temporalio/client';
+import { isOpen } from '../src/client/runs';
+import { type DeliveryState, isFinal, isSettled } from '../src/core/delivery';
+import { failedRoundIn, WORKFLOW_TYPES } from '../src/core/temporal-names';
+import { HOUR, MINUTE, toIso } from '../src/core/time';
+import type { ActivityDeps } from './deps';
+import { forEachOf } from './heartbeat';
+
+const PAGE_SIZE = 500;
+/** So that a pass after a long outage, or the restore of an old backup, keeps its progress. */
+const WINDOW_MS = HOUR;
+/** Temporal's listing lags, and clocks differ. */
+const OVERLAP_MS = MINUTE;
+
+/**
+ * Looks through the runs that have begun or closed since the log last did so, and hands `mend` those that the log does
+ * not match: they were terminated, or the log was restored. Returns whether it has caught up.
+ */
+export async function compareRuns(deps: ActivityDeps, mend: (id: string) => Promise<unknown>): Promise<boolean> {
+  const { store, runs, retentionMs } = deps;
+  const from = await store.log.comparedUntil();
+  const until = Math.min(from + WINDOW_MS, Date.now());
+  const isLast = until < from + WINDOW_MS;
+  const window = `BETWEEN '${toIso(from - OVERLAP_MS)}' AND '${toIso(until + OVERLAP_MS)}'`;
+  const ours = `TaskQueue = ${JSON.stringify(runs.taskQueue)} AND WorkflowType IN ('${Object.values(WORKFLOW_TYPES).join("', '")}')`;
+  // An open webhook that is ahead of the log mends it at its next step. A failed order may never take one.
+  const open = isLast
+    ? `(StartTime ${window} OR WorkflowType = '${WORKFLOW_TYPES.submission}')`
+    : `StartTime ${window}`;
+
+  async function comparePage(page: WorkflowExecutionInfo[]): Promise<void> {
+    const logged = await store.log.states(page.map(({ workflowId }) => workflowId));
+    const differing = page.filter((run) => {
+      const state = logged.get(run.workflowId);
+      const mayBePruned = !isOpen(run) && run.startTime.getTime() < Date.now() - retentionMs;
+      return state ? !matches(run, state) : !mayBePruned;
+    });
+    await forEachOf([...new Set(differing.map(({ workflowId }) => workflowId))], mend);
+  }
+
+  for (const which of [`CloseTime ${window}`, `ExecutionStatus = 'Running' AND ${open}`]) {
+    const page: WorkflowExecutionInfo[] = [];
+    for await (const run of runs.temporal.workflow.list({ query: `${ours} AND ${which}`, pageSize: PAGE_SIZE })) {
+      if (page.push(run) === PAGE_SIZE) await comparePage(page.splice(0));
+    }
+    await comparePage(page);
+  }
+  await store.log.noteCompared(from, until);
+  return isLast;
+}
+
+/** Whether a run's entry in the listing is what the log would lead one to expect. */
+function matches(run: WorkflowExecutionInfo, state: DeliveryState): boolean {
+  const failedRound = failedRoundIn(run.memo);
+  if (failedRound > state.round || (failedRound === state.round && !isSettled(state))) return false;
+  if (isOpen(run)) return !isFinal(state);
+  const startedAt = run.startTime.toISOString();
+  const hasSeenRun = state.createdAt === startedAt || state.updatedAt >= startedAt;
+  if (run.status.name === 'COMPLETED') return hasSeenRun && isFinal(state);
+  if (run.status.name === 'FAILED') return hasSeenRun && isSettled(state);
+  return run.status.name === 'CONTINUED_AS_NEW';
+}

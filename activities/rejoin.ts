@@ -1,0 +1,39 @@
+import { ApplicationFailure } from '@temporalio/common';
+import type { Identity } from '../src/client/deliveries';
+import type { Known } from '../src/core/agreement';
+import type { Attempt, DeliveryState } from '../src/core/delivery';
+import { notFound } from '../src/core/errors';
+import type { Policy } from '../src/core/policy-schema';
+import { SECOND } from '../src/core/time';
+import { agree } from '../src/sending/agree';
+import type { StoredDelivery } from '../src/store/delivery-log';
+import type { ActivityDeps } from './deps';
+
+/**
+ * For a run that is about to decide something: the log, once it agrees with the run and no request is under way.
+ * Temporal may have given up on a request that is still going on.
+ */
+export async function rejoin(deps: ActivityDeps, identity: Identity, known?: Known): Promise<StoredDelivery> {
+  const stored = await agree(deps, identity, known);
+  if (!stored) throw notFound('delivery', identity.id);
+  if (stored.state.sendingSince === null && !deps.supervisor.isRunning(identity.id)) return stored;
+  const message = 'A request is under way. This waits for its outcome, or for its time limit.';
+  throw ApplicationFailure.create({ type: 'RequestUnderWay', message, nextRetryDelay: SECOND, category: 'BENIGN' });
+}
+
+/**
+ * Writes a run's change, and returns what the log then holds. An attempt is a fact, which the log has to take. Any other
+ * change is a wish, so null tells the run to rejoin the log first.
+ */
+export async function record(
+  deps: ActivityDeps,
+  next: DeliveryState,
+  attempt?: Attempt,
+  policy?: Policy,
+): Promise<DeliveryState | null> {
+  if (attempt) return (await agree(deps, next, { state: next, attempt, policy }))?.state ?? null;
+  const { log } = deps.store;
+  const changed = await log.change({ revision: next.revision - 1, sendingSince: null }, next);
+  const logged = changed ?? (await log.find(next.id))?.state;
+  return logged && logged.revision >= next.revision && logged.sendingSince === null ? logged : null;
+}

@@ -1,0 +1,49 @@
+import type { Identity } from '../client/deliveries';
+import { agreedState, type Known } from '../core/agreement';
+import { lostRequest } from '../core/lost-request';
+import type { StoredDelivery } from '../store/delivery-log';
+import { planDelivery } from './plan';
+import { findRequest } from './run-input';
+import type { Services } from './services';
+
+/**
+ * The one way in which the log and a run come back into agreement. The log is given what it has lost, as in a restore,
+ * and the answer has what the run has missed. Undefined if neither the log nor Temporal has the request any more.
+ */
+export async function agree(
+  services: Services,
+  identity: Identity,
+  known?: Known,
+): Promise<StoredDelivery | undefined> {
+  const { store, logger } = services;
+  for (;;) {
+    const stored = await store.log.find(identity.id);
+    if (!stored) {
+      if (await writeBack(services, identity, known)) continue;
+      return undefined;
+    }
+    const { state, options } = stored;
+    const agreed = known ? agreedState(state, known.state) : state;
+    const lost = lostRequest(state, options.policy, Date.now());
+    if (agreed !== state) {
+      logger.warn({ id: state.id, from: state.status, to: agreed.status }, 'log mended');
+      await store.log.change(state, agreed, { attempt: known?.attempt });
+    } else if (lost) {
+      await store.log.change(state, lost.next, { attempt: lost.attempt });
+    } else {
+      return stored;
+    }
+  }
+}
+
+async function writeBack(services: Services, identity: Identity, known?: Known): Promise<boolean> {
+  const request = await findRequest(services.runs, identity.id);
+  if (!request) return false;
+  const plan = await planDelivery(services, identity, request);
+  // The endpoint may have another policy by now.
+  const options = plan.problem || !known?.policy ? plan.options : { ...plan.options, policy: known.policy };
+  const state = known ? { ...known.state, sendingSince: null } : plan.state;
+  services.logger.warn({ id: identity.id }, 'delivery written back');
+  await services.store.log.insert(state, options, Buffer.from(request.body), known?.attempt);
+  return true;
+}

@@ -1,0 +1,52 @@
+import { kindOf, knownBy, refusalOf } from '../client/run-state';
+import { isOpen } from '../client/runs';
+import { isFinal, isSettled } from '../core/delivery';
+import { SIGNALS } from '../core/temporal-names';
+import { afterRefusal } from '../core/transitions';
+import type { StoredDelivery } from '../store/delivery-log';
+import { agree } from './agree';
+import type { Services } from './services';
+
+/** From outside a delivery's run: has the log agree with it, and settles what a run that is gone has left undone. */
+export async function reconcile(services: Services, id: string): Promise<StoredDelivery | undefined> {
+  const { store, runs } = services;
+  const run = await runs.describe(id);
+  const kind = run && kindOf(run);
+  const known = run && kind && (await knownBy(runs, run));
+  const logged = (await store.log.find(id))?.state;
+  // An open run writes its own row, and one that was refused has no delivery.
+  const isOwedRow = run && kind && (known || !(isOpen(run) || (await refusalOf(runs, run))));
+  const identity = logged ?? (isOwedRow && { id, kind, createdAt: run.startTime.toISOString() });
+  const stored = identity ? await agree(services, identity, known) : undefined;
+  if (!stored) return undefined;
+
+  const hasMissedEnd = isSettled(stored.state) && stored.state.revision > (known?.state.revision ?? -1);
+  if (isOpen(run)) {
+    if (known && hasMissedEnd && isFinal(stored.state)) await runs.signal(id, SIGNALS.progress, stored.state);
+    return stored;
+  }
+  const wasCutOff = run !== undefined && !['COMPLETED', 'FAILED'].includes(run.status.name);
+  return finishForRun(services, stored, known ? hasMissedEnd || !known.isAnnounced : wasCutOff);
+}
+
+/** `isUntold`: if the delivery has settled, its run did not live to announce that. */
+async function finishForRun(
+  { store, runs, logger }: Services,
+  stored: StoredDelivery,
+  isUntold: boolean,
+): Promise<StoredDelivery | undefined> {
+  const { state, present, announcement } = stored;
+  const isTerminated = !isSettled(state) && state.sendingSince === null;
+  const owesAnnouncement = isSettled(state) && isUntold && announcement === null;
+  const hasDeadRetry = present.round > state.round;
+  // Looking again, since a retry may have started a new run meanwhile.
+  if (!(isTerminated || owesAnnouncement || hasDeadRetry) || (await runs.isOpen(state.id))) return stored;
+
+  if (hasDeadRetry) await store.log.noteRetry(state.id, null);
+  if (owesAnnouncement) await store.log.noteAnnouncement(state, 'owed');
+  const terminated = afterRefusal(state, 'terminated', Date.now());
+  if (isTerminated && (await store.log.change(state, terminated, { owesAnnouncement: true }))) {
+    logger.warn({ id: state.id }, 'workflow terminated');
+  }
+  return store.log.find(state.id);
+}
