@@ -43,6 +43,19 @@ describe.concurrent("from the caller's own workflows", () => {
     expect((await call('submit', { url: `${url}/slow`, payload: {} }, { waitMs: 200 })).status).toBe('pending');
   });
 
+  test('status, retry, result and cancel follow and steer an order', async () => {
+    const receiver = await startReceiver(inTurn(422, 422, ORDER));
+    const { id } = await call('submit', { url: receiver.url, payload: {} });
+    expect(await call('retry', id, { ifStatus: ['failed'] })).toEqual({ accepted: false });
+    expect(await call('retry', id)).toEqual({ accepted: true });
+    expect(await call('result', id)).toMatchObject({ status: 'permanently_failed', round: 2 });
+    await call('cancel', id);
+    expect((await call('result', id)).round).toBe(2);
+    await until(async () => (await call('status', id)).status === 'cancelled');
+    await expect(call('retry', id)).rejects.toMatchObject({ cause: { type: 'invalid_state' } });
+    await expect(call('status', 'nobody')).rejects.toMatchObject({ cause: { type: 'not_found' } });
+  });
+
   test('publish fans out, once for its key', async () => {
     const receiver = await startReceiver();
     const { id: endpointId, account } = await stack.createEndpoint({ url: receiver.url });

@@ -1,13 +1,12 @@
 import { randomUUID } from 'node:crypto';
-import { describe, expect, test } from 'vitest';
-import { startReceiver } from './support/receiver';
+import { describe, expect, test, vi } from 'vitest';
+import { textIn } from './support/history';
+import { ORDER, respond, startReceiver } from './support/receiver';
 import { DELIVERIES } from './support/rest';
-import { PATIENT, startStack, useStack } from './support/stack';
+import { every, PATIENT, startStack, useStack } from './support/stack';
 import { until } from './support/until';
 
 const shared = useStack();
-const maintain = (stack) =>
-  stack.temporal.workflow.execute('logMaintenance', { workflowId: randomUUID(), taskQueue: stack.taskQueue });
 
 async function waiting(stack, request) {
   const id = await stack.send({ policy: PATIENT, ...request });
@@ -40,13 +39,69 @@ describe.concurrent('maintenance', () => {
     expect(await result).toMatchObject({ status: 'permanently_failed', reason: 'terminated' });
   });
 
+  /** A workflow that only collects signals, since no worker polls its queue. */
+  async function startListener(stack) {
+    const handle = await stack.temporal.workflow.start('listener', { workflowId: randomUUID(), taskQueue: 'nobody' });
+    const heard = async () =>
+      (await stack.history(handle.workflowId)).filter((event) => event.workflowExecutionSignaledEventAttributes);
+    return { notify: { workflowId: handle.workflowId, signal: 'settled' }, heard };
+  }
+
+  test('still announces a termination when it is interrupted after the mark', async () => {
+    const stack = await startStack();
+    const [alerts, { notify, heard }] = await Promise.all([stack.watchAlerts(), startListener(stack)]);
+    const id = await stack.submit({ url: (await startReceiver(() => 500)).url, policy: every(3_600_000), notify });
+    await stack.reaches(id, 'failed');
+    await stack.temporal.workflow.getHandle(id).terminate();
+    // Looking up who gets the alert is the first thing to follow the mark.
+    const interruption = vi.spyOn(stack.store.endpoints, 'subscribers').mockRejectedValueOnce(new Error('Crashed.'));
+    await stack.maintain(id);
+    await stack.maintain();
+    expect(interruption.mock.settledResults[0].type).toBe('rejected');
+    expect(await heard()).toHaveLength(1);
+    expect(await until(() => alerts('submission.settled')[0])).toMatchObject({ id, reason: 'terminated' });
+    await stack.stop();
+  });
+
+  test('keeps and announces the success of a request whose workflow was terminated under it', async () => {
+    const receiver = await startReceiver(() => 'hold');
+    const { notify, heard } = await startListener(shared);
+    const later = { initialDelayMs: 10 };
+    const ids = [
+      await shared.submit({ url: receiver.url, notify }),
+      await shared.send({ url: receiver.url, notify, policy: later }),
+    ];
+    await until(() => receiver.requests.length === 2);
+    for (const id of ids) await shared.temporal.workflow.getHandle(id).terminate();
+    expect(await shared.client.status(ids[0])).toMatchObject({ status: 'pending', sendingSince: expect.any(String) });
+    expect((await shared.client.status(ids[1])).reason).toBe('terminated');
+    for (const request of receiver.requests) respond(request, ORDER);
+    for (const id of ids) expect((await shared.reaches(id, 'success')).attempts).toMatchObject([{ statusCode: 200 }]);
+    await until(async () => {
+      await shared.maintain(...ids);
+      return (await heard()).filter((event) => textIn(event).includes('"success"')).length >= 2;
+    });
+  });
+
+  test('gives a row to a delivery that was terminated before any worker took it', async () => {
+    const first = await startStack();
+    await first.stopWorker();
+    const { id } = await first.client.send({ url: (await startReceiver()).url, payload: 'kept' });
+    await first.temporal.workflow.getHandle(id).terminate();
+    await first.stop();
+    const second = await startStack({ taskQueue: first.taskQueue, databaseUrl: first.databaseUrl });
+    await second.maintain(id);
+    expect(await second.read(id)).toMatchObject({ reason: 'terminated', body: '"kept"' });
+    await second.stop();
+  });
+
   test('finds an overdue delivery whose workflow Temporal no longer has', async () => {
     const { state, options } = await shared.store.log.find(
       await waiting(shared, { url: (await startReceiver(() => 500)).url }),
     );
     const orphan = { ...state, id: randomUUID(), nextAttemptAt: new Date(Date.now() - 3_600_000).toISOString() };
     await shared.store.log.insert(orphan, options, Buffer.from('{}'));
-    await maintain(shared);
+    await shared.maintain();
     expect([(await shared.read(orphan.id)).reason, (await shared.read(state.id)).status]).toEqual([
       'terminated',
       'failed',
@@ -62,7 +117,7 @@ describe.concurrent('maintenance', () => {
     ];
     await shared.store.endpoints.delete(endpoint.id);
     await shared.store.accounts.setSupportsWebhooks('halfway', false);
-    await maintain(shared);
+    await shared.maintain();
     const states = await Promise.all(ids.map((id) => shared.client.result(id)));
     expect(states.map(({ reason }) => reason)).toEqual(['endpoint_inactive', 'webhooks_unsupported']);
   });
@@ -77,7 +132,7 @@ describe.concurrent('maintenance', () => {
     const open = [await waiting(stack, { url }), await stack.send({ url, maxAttempts: 1 })];
     await Promise.allSettled(closed.map((id) => stack.temporal.workflow.getHandle(id).result()));
     await stack.client.result(open[1]);
-    await maintain(stack);
+    await stack.maintain();
     expect((await stack.api('GET', DELIVERIES)).body.data.map(({ id }) => id).sort()).toEqual(open.sort());
     expect([await stack.store.history.attempts(closed[0]), await stack.store.log.body(closed[0])]).toEqual([
       [],

@@ -91,10 +91,12 @@ describe.concurrent('serve', () => {
       const server = await startService('serve', settings);
       const receiver = await startReceiver(inTurn('hold', ORDER));
       const { url } = receiver;
+      // A lost request is given up once its time limit has passed.
+      const policy = { timeoutMs: 15_000 };
       const [webhook, order, lastTry] = [
         await send(server, { url, maxAttempts: 1 }),
-        await submit(server, { url }),
-        await submit(server, { url, maxAttempts: 1 }),
+        await submit(server, { url, policy }),
+        await submit(server, { url, policy, maxAttempts: 1 }),
       ];
       await until(() => receiver.requests.length === 3);
       expect((await server.stop(signal)).code).toBe(signal === 'SIGTERM' ? 0 : null);

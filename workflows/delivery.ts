@@ -45,9 +45,10 @@ function deliver(kind: Kind, input?: DeliveryInput, carried?: Known): Promise<De
   // Temporal's cancellation arrives as a command like any other, and so never cuts a request or a write short.
   return CancellationScope.nonCancellable(async () => {
     run = await admit(kind, input, carried, inbox, display);
-    for (;;) {
+    for (let steps = 0; ; steps++) {
       const { state } = run;
-      const historyIsLong = workflowInfo().continueAsNewSuggested;
+      // Every run takes a step, or one whose admission fills its history would hand on for ever.
+      const historyIsLong = steps > 0 && workflowInfo().continueAsNewSuggested;
       const step = nextStep(run, { now: Date.now(), hasMail: inbox.hasMail(), historyIsLong });
       switch (step.do) {
         case 'attempt': {

@@ -21,7 +21,12 @@ export function agreedState(logged: DeliveryState, known: DeliveryState): Delive
   if (outranks(known, logged)) {
     const { status, reason, lastError, result } = known;
     const end = { status, reason, lastError, result, mayHaveArrived, nextAttemptAt: null, sendingSince: null };
-    return revised(logged, end, Math.max(Date.parse(known.updatedAt), Date.parse(logged.updatedAt)));
+    const attemptCount = Math.max(logged.attemptCount, known.round === logged.round ? known.attemptCount : 0);
+    return revised(
+      logged,
+      { ...end, attemptCount },
+      Math.max(Date.parse(known.updatedAt), Date.parse(logged.updatedAt)),
+    );
   }
   return mayHaveArrived === logged.mayHaveArrived ? logged : { ...logged, mayHaveArrived };
 }

@@ -42,6 +42,8 @@ export interface TemporalServerOptions {
   uiPort?: number;
   databaseFile: string;
   logFile: string;
+  /** Settings of Temporal's own, over ours. */
+  dynamicConfig?: Record<string, string | number | boolean>;
 }
 
 export interface TemporalServer {
@@ -55,12 +57,14 @@ export interface TemporalServer {
 }
 
 /** Starts a Temporal dev server, tuned for many short workflows. */
-export function startTemporal({ binary, port, uiPort, databaseFile, logFile }: TemporalServerOptions): TemporalServer {
+export function startTemporal(options: TemporalServerOptions): TemporalServer {
+  const { binary, port, uiPort, databaseFile, logFile } = options;
+  const settings = Object.entries({ ...DYNAMIC_CONFIG, ...options.dynamicConfig });
   const flags = [
     ...['server', 'start-dev', '--ip', LOOPBACK, '--port', String(port), '--db-filename', databaseFile],
     ...(uiPort === undefined ? ['--headless'] : ['--ui-port', String(uiPort)]),
     ...PRAGMAS.flatMap((pragma) => ['--sqlite-pragma', pragma]),
-    ...Object.entries(DYNAMIC_CONFIG).flatMap(([key, value]) => ['--dynamic-config-value', `${key}=${value}`]),
+    ...settings.flatMap(([key, value]) => ['--dynamic-config-value', `${key}=${value}`]),
     ...Object.keys(SEARCH_ATTRIBUTES).flatMap((name) => ['--search-attribute', `${name}=Keyword`]),
   ];
   const log = openSync(logFile, 'w');

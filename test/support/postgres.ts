@@ -62,6 +62,18 @@ export async function startPostgres() {
     url,
     start,
     stop: () => stop(),
+    /** Copies the whole database while it is stopped. The function returned brings that copy back in its place. */
+    async backUp() {
+      const copy = async (from: string, to: string) => {
+        await stop();
+        rmSync(join(directory, to), { recursive: true, force: true });
+        execFileSync('cp', ['-a', from, to], options);
+        await start();
+      };
+      const name = randomUUID();
+      await copy('data', name);
+      return () => copy(name, 'data');
+    },
     async remove() {
       await stop();
       rmSync(directory, { recursive: true, force: true });

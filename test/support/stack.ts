@@ -8,6 +8,7 @@ import { type ApiOptions, createApi, createWorker, openStore, type WorkerOptions
 import { connect } from '../../src/client';
 import type { Status } from '../../src/core/delivery';
 import { runCli } from './processes';
+import { startReceiver } from './receiver';
 import { API_KEY, DELIVERIES, ENCRYPTION_KEY, ENDPOINTS, restClient, SIGNING_SECRET } from './rest';
 import { scratchDirectory } from './scratch';
 import { until } from './until';
@@ -23,15 +24,21 @@ export const QUICK = { maxAttempts: 3, jitter: 0, backoff: { type: 'table' as co
 /** A first retry that no test outlasts. */
 export const PATIENT = { maxAttempts: 3, jitter: 0, backoff: { type: 'table' as const, waitsMs: [3_600_000] } };
 
+/** An order's schedule, with this wait between its attempts. */
+export const every = (ms: number) => ({
+  backoff: { type: 'exponential' as const, initialMs: ms, factor: 1, maxMs: ms },
+});
+
 export interface StackOptions extends Partial<WorkerOptions> {
+  /** Of a Temporal other than the shared one. */
+  address?: string;
   databaseUrl?: string;
   api?: Partial<ApiOptions>;
 }
 
 /** The whole product in this process, on the shared Temporal, with a task queue and a database of its own. */
 export async function startStack({ api: apiOptions, ...options }: StackOptions = {}) {
-  const address = inject('temporalAddress');
-  const { taskQueue = `test-${randomUUID()}`, namespace, dataConverter } = options;
+  const { address = inject('temporalAddress'), taskQueue = `test-${randomUUID()}`, namespace, dataConverter } = options;
   const databaseUrl = options.databaseUrl ?? join(scratchDirectory(), 'postrider.db');
   const store = await openStore({ databaseUrl, encryptionKey: ENCRYPTION_KEY });
   const connection = await NativeConnection.connect({ address });
@@ -83,6 +90,36 @@ export async function startStack({ api: apiOptions, ...options }: StackOptions =
         const record = await read(id);
         return record.status === status && record.round === (round ?? record.round) && record;
       }),
+    /** Starts an order through REST without waiting for it, and returns the id. */
+    submit: async (request: object): Promise<string> =>
+      (await api('POST', '/v1/submissions?waitMs=0', { payload: {}, ...request })).body.id,
+    /** One whole pass of maintenance, once Temporal's listing shows these deliveries' runs as they are. */
+    async maintain(...ids: string[]) {
+      for (const id of ids) {
+        await until(async () => {
+          const { runId, status, memo } = await temporal.workflow.getHandle(id).describe();
+          for await (const run of temporal.workflow.list({ query: `RunId = '${runId}'` }))
+            return run.status.name === status.name && run.memo?.lastFailure === memo?.lastFailure;
+        });
+      }
+      await temporal.workflow.execute('logMaintenance', { workflowId: randomUUID(), taskQueue });
+    },
+    /** As the end of its retention time would. */
+    async forget(workflowId: string) {
+      const { namespace } = temporal.options;
+      await temporal.workflowService.deleteWorkflowExecution({ namespace, workflowExecution: { workflowId } });
+      const describe = () => temporal.workflow.getHandle(workflowId).describe();
+      await until(() => describe().then(() => false, Boolean), 110_000);
+    },
+    /** A receiver for the operator's alerts. Returns a function that lists those of a type. */
+    async watchAlerts() {
+      const receiver = await startReceiver();
+      await api('POST', ENDPOINTS, { account: '_operator', url: receiver.url });
+      return (type: string) =>
+        receiver.requests
+          .map(({ body }) => JSON.parse(body))
+          .flatMap((alert) => (alert.type === type ? [alert.data] : []));
+    },
     history: async (id: string) => (await temporal.workflow.getHandle(id).fetchHistory()).events ?? [],
 
     async stopWorker() {

@@ -5,9 +5,10 @@ import { freePort } from './ports';
 import { scratchDirectory } from './scratch';
 
 /** A Temporal dev server as `postrider dev` runs it, which can be killed and started again on its data. */
-export async function startTestTemporal() {
+export async function startTestTemporal(dynamicConfig?: Record<string, number>) {
   const directory = scratchDirectory();
   const options = {
+    dynamicConfig,
     binary: await findTemporal(),
     port: await freePort(),
     databaseFile: join(directory, 'temporal.db'),
@@ -30,3 +31,6 @@ export async function startTestTemporal() {
     },
   };
 }
+
+/** Has Temporal suggest continue-as-new after a step or two. */
+export const SHORT_HISTORIES = { 'limit.historyCount.suggestContinueAsNew': 6 };
