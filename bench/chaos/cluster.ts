@@ -6,6 +6,12 @@ import { startTestTemporal } from '../../test/support/temporal';
 export const PARTS = ['worker', 'api', 'temporal', 'postgres'] as const;
 export type Part = (typeof PARTS)[number];
 
+export interface Outage {
+  part: Part;
+  killedAt: number;
+  upAt: number;
+}
+
 /** Temporal, PostgreSQL, a `serve` and a `worker`, each in a process that can be killed. */
 export async function startCluster() {
   const [temporal, postgres] = await Promise.all([startTestTemporal(), startPostgres()]);
@@ -28,15 +34,19 @@ export async function startCluster() {
       },
     },
   };
+  const outages: Outage[] = [];
   return {
+    outages,
     api: api.api,
     temporalAddress: temporal.address,
     /** Kills a part outright, and starts it again after `downMs`. Returns when that start began. */
     async crash(part: Part, downMs: number): Promise<number> {
+      const killedAt = Date.now();
       await controls[part].kill();
       await setTimeout(downMs);
       const restartedAt = Date.now();
       await controls[part].start();
+      outages.push({ part, killedAt, upAt: Date.now() });
       return restartedAt;
     },
     async stop() {

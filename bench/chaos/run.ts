@@ -4,8 +4,9 @@ import { DELIVERIES, ENDPOINTS } from '../../test/support/rest';
 import { until } from '../../test/support/until';
 import { inParallel, repeated } from '../support/measure';
 import { temporalAt } from '../support/rig';
-import { type Accepted, duplicatesOf, FAULTS, type Fault, faultsOf } from './audit';
+import { duplicatesOf, FAULTS, type Fault, faultsOf } from './audit';
 import { type Cluster, PARTS, startCluster } from './cluster';
+import type { Accepted } from './evidence';
 import { startFlakyReceiver, TIMEOUT_MS } from './flaky-receiver';
 import { chance, pick } from './random';
 
@@ -94,9 +95,11 @@ export async function runChaos({ seed, count, crashesEach }: ChaosOptions): Prom
       async (index) => {
         const delivery = accepted[index] as Accepted;
         const { status, body } = await cluster.api('GET', `${DELIVERIES}/${delivery.id}`);
-        const record: DeliveryRecord | undefined = status === 200 ? body : undefined;
+        if (status !== 200) return void faults.lost.push(delivery.id);
+        const record: DeliveryRecord = body;
         const arrivals = receiver.arrivals.get(delivery.id) ?? [];
-        for (const fault of faultsOf(delivery, record, arrivals)) faults[fault].push(delivery.id);
+        const evidence = { accepted: delivery, record, arrivals, outages: cluster.outages };
+        for (const fault of faultsOf(evidence)) faults[fault].push(delivery.id);
         duplicates += duplicatesOf(record, arrivals);
       },
       8,
@@ -139,7 +142,9 @@ async function signalLater(cluster: Cluster, seed: number, index: number, delive
   await setTimeout(chance(seed, 'when', index) ** 2 * 3000);
   const signal = pick(['retry', 'cancel'], seed, 'which', index);
   delivery.wasAskedToCancel = signal === 'cancel';
-  await cluster.api('POST', `${DELIVERIES}/${delivery.id}/${signal}`).catch(() => {});
+  const askedAt = Date.now();
+  const answer = await cluster.api('POST', `${DELIVERIES}/${delivery.id}/${signal}`).catch(() => undefined);
+  if (signal === 'retry') delivery.retry = { askedAt, confirmedAt: answer?.status === 202 ? Date.now() : null };
 }
 
 /** Waits until neither the log nor Temporal has a delivery with an attempt to come. */
