@@ -3,10 +3,11 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { runCli } from './support/processes';
-import { inTurn, startReceiver } from './support/receiver';
+import { inTurn, ORDER, respond, startReceiver } from './support/receiver';
 import { ENDPOINTS } from './support/rest';
 import { scratchDirectory } from './support/scratch';
 import { useStack } from './support/stack';
+import { until } from './support/until';
 
 const stack = useStack();
 const json = async (args, input) => JSON.parse((await stack.cli([...args, '--json'], input)).stdout);
@@ -70,13 +71,50 @@ describe.concurrent('deliveries', () => {
     expect((await stack.cli(['deliveries', 'list', '--reference', reference])).stdout).toMatch(
       new RegExp(`^ID +STATUS.*\\n${id} +permanently_failed \\(rejected\\) +1 of 4`),
     );
+    expect(submitted.stdout).not.toContain('may have arrived');
 
-    await stack.cli(['deliveries', 'retry', id]);
+    expect((await stack.cli(['deliveries', 'retry', id])).stdout).toBe(`The retry of ${id} was accepted.\n`);
     await stack.reaches(id, 'permanently_failed', 2);
     await stack.cli(['deliveries', 'cancel', id]);
     await stack.reaches(id, 'cancelled');
     expect(await json(['deliveries', 'show', id])).toEqual(await stack.read(id));
     expect(JSON.parse((await stack.cli(['deliveries', 'retry', id, '--json'])).stderr).code).toBe('invalid_state');
+  });
+
+  test('show that an order may have arrived, whatever came after', async () => {
+    const receiver = await startReceiver(inTurn(504, 409));
+    const reference = randomUUID();
+    const doubt = /^was it placed +It may have arrived/m;
+    expect((await stack.cli(['submit', receiver.url, '--payload', '{}', '--reference', reference])).stdout).toMatch(
+      doubt,
+    );
+    const [{ id }] = receiver.requests;
+    await stack.cli(['deliveries', 'cancel', id]);
+    await stack.reaches(id, 'cancelled');
+    expect((await stack.cli(['deliveries', 'show', id])).stdout).toMatch(doubt);
+    expect((await stack.cli(['deliveries', 'list', '--reference', reference])).stdout).toContain(
+      'cancelled, may have arrived',
+    );
+  });
+
+  test("show that an order's request is under way", async () => {
+    const receiver = await startReceiver(() => 'hold');
+    const reference = randomUUID();
+    const order = { url: receiver.url, payload: {}, reference, policy: { timeoutMs: 120_000 } };
+    await stack.api('POST', '/v1/submissions?waitMs=0', order);
+    const held = await until(() => receiver.requests[0]);
+    expect((await stack.cli(['deliveries', 'show', held.id])).stdout).toMatch(/under way\.\nsending since +\d{4}-/);
+    expect((await stack.cli(['deliveries', 'list', '--reference', reference])).stdout).toContain(
+      'pending, request under way',
+    );
+    respond(held, ORDER);
+  });
+
+  test('say so when a retry was not accepted', async () => {
+    const headers = { 'content-type': 'application/json' };
+    const server = await startReceiver(() => ({ status: 202, headers, body: '{"id":"msg_1","accepted":false}' }));
+    const env = { POSTRIDER_URL: server.url, POSTRIDER_API_KEY: 'key' };
+    expect((await runCli(['deliveries', 'retry', 'msg_1'], { env })).stdout).toContain('it was not retried');
   });
 
   test("keep users' and receivers' escapes and line breaks from the terminal and the log", async () => {

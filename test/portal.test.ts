@@ -2,8 +2,8 @@ import { randomUUID } from 'node:crypto';
 import { describe, expect, test } from 'vitest';
 import { standardSignature } from '../src/http/signing';
 import { accessibilityFaults, useBrowser } from './support/browser';
-import { inTurn, ORDER, startReceiver } from './support/receiver';
-import { API_KEY, ENDPOINTS } from './support/rest';
+import { inTurn, ORDER, respond, startReceiver } from './support/receiver';
+import { API_KEY, DELIVERIES, ENDPOINTS } from './support/rest';
 import { PATIENT, useStack } from './support/stack';
 import { until } from './support/until';
 
@@ -118,10 +118,44 @@ describe('deliveries', () => {
     );
     const retry = page.waitForRequest(/\/retry$/);
     await button(page, 'Retry').click();
-    expect((await retry).postDataJSON()).toEqual({ ifRound: 1 });
+    expect((await retry).postDataJSON()).toEqual({ ifRound: 1, ifStatus: ['permanently_failed'] });
     await hasStatus(page, 'Success');
     await sees(page, 'Round 2');
     expect(receiver.requests).toHaveLength(2);
+  });
+
+  test.each([
+    ['retried it to a success', 'retry', 200, 'success', 2],
+    ['retried it in vain', 'retry', 500, 'permanently_failed', 2],
+    ['cancelled it', 'cancel', 200, 'cancelled', 1],
+  ])('Retry sends nothing, and says so, once a colleague has %s', async (_name, command, answer, status, round) => {
+    const { id, receiver } = await failedWebhook();
+    receiver.behaviour = () => answer;
+    const page = await openAsOperator(`/deliveries/${id}`);
+    const seen = await stack.read(id);
+    // The page stays as it is between two refreshes.
+    await page.route(`**/deliveries/${id}`, (route) => route.fulfill({ json: seen }));
+    await stack.api('POST', `${DELIVERIES}/${id}/${command}`);
+    await stack.reaches(id, status, round);
+    await button(page, 'Retry').click();
+    await sees(page, `The webhook ${id} changed after you saw it, so it was not retried.`);
+    expect(await stack.read(id)).toMatchObject({ status, round });
+    expect(receiver.requests).toHaveLength(round);
+  });
+
+  test('an expired webhook can be sent again, after a question', async () => {
+    const receiver = await startReceiver(() => 500);
+    const expiresAt = new Date(Date.now() + 3000).toISOString();
+    const id = await stack.send({ url: receiver.url, policy: PATIENT, expiresAt });
+    const page = await openAsOperator(`/deliveries/${id}`);
+    await sees(page, 'It expired');
+    receiver.behaviour = () => 200;
+    expect(await button(page, 'Cancel').count()).toBe(0);
+    await button(page, 'Send again').click();
+    await sees(dialog(page), 'with no expiry');
+    await confirm(page, 'Send again');
+    await sees(page, `The retry of webhook ${id} was accepted.`);
+    await hasStatus(page, 'Success');
   });
 
   test('a waiting delivery is found by id, shows what is to come, and can be cancelled', async () => {
@@ -262,6 +296,58 @@ test('orders say whether they may have arrived, and warn before a retry that cou
   await row(refused).waitFor({ state: 'detached' });
   await go(page, `/deliveries/${unanswered}`);
   await sees(page, /^A-1$/);
+});
+
+test.each([
+  ['a 504', 504],
+  ['a redirect', { status: 303, headers: { location: '/thanks' } }],
+  ['a 200 without an id', { body: 'thanks' }],
+])('an order that got %s stays in doubt after a refusal and a cancel', async (_name, answer) => {
+  const receiver = await startReceiver(inTurn(answer, 409));
+  const reference = `cart-${randomUUID()}`;
+  const order = { url: receiver.url, payload: {}, maxAttempts: 1, reference };
+  const { id } = (await stack.api('POST', '/v1/submissions', order)).body;
+  await stack.api('POST', `${DELIVERIES}/${id}/retry`);
+  await stack.reaches(id, 'permanently_failed', 2);
+  const page = await openAsOperator('/orders');
+  const row = rows(page).filter({ hasText: id });
+  await sees(row, 'May have arrived');
+  await button(row, 'Retry').click();
+  await sees(dialog(page), `Send order ${reference} again?`);
+  await sees(dialog(page), 'neither an order id nor a refusal');
+  await confirm(page, 'Not now');
+
+  await go(page, `/deliveries/${id}`);
+  await button(page, 'Cancel').click();
+  await sees(dialog(page), 'may already be placed');
+  await confirm(page, 'Cancel order');
+  await hasStatus(page, 'Cancelled');
+  await sees(page, 'may already be placed');
+  expect(await page.getByText('This request may have placed the order.').count()).toBe(1);
+  expect(receiver.requests).toHaveLength(2);
+});
+
+test('an order whose request is under way says so, and asks before a retry', async () => {
+  const receiver = await startReceiver(inTurn(429, 'hold'));
+  const policy = { timeoutMs: 120_000, terminalStatuses: [] };
+  const { id } = (await stack.api('POST', '/v1/submissions?waitMs=0', { url: receiver.url, payload: {}, policy })).body;
+  const held = await until(() => receiver.requests[1]);
+  const page = await openAsOperator('/orders');
+  const row = rows(page).filter({ hasText: id });
+  await sees(row, 'Request under way');
+  expect(await row.textContent()).not.toContain('No sign of it');
+  await button(row, 'Retry').click();
+  await sees(dialog(page), 'A request is under way');
+  await confirm(page, 'Not now');
+
+  await go(page, `/?search=${id}`);
+  await sees(rows(page), /^under way$/);
+  await go(page, `/deliveries/${id}`);
+  await sees(page, 'Attempt 2, under way');
+  expect(await accessibilityFaults(page)).toEqual([]);
+  respond(held, ORDER);
+  await hasStatus(page, 'Success');
+  expect(await page.getByText('under way').count()).toBe(0);
 });
 
 test('an endpoint is added, edited without losing what is hidden, rotated, tested, deactivated and deleted', async () => {

@@ -25,9 +25,9 @@ export async function searchDeliveries(filter: Params, signal: AbortSignal): Pro
   }
 }
 
-/** Does nothing if the delivery has left the round in which the user saw it. */
-export function retryDelivery({ id, round }: DeliveryState): Promise<unknown> {
-  return call('POST', `${PATH}/${id}/retry`, { ifRound: round });
+/** Not accepted if the delivery has left the round or the status in which the user saw it. */
+export function retryDelivery({ id, round, status }: DeliveryState): Promise<{ accepted: boolean }> {
+  return call('POST', `${PATH}/${id}/retry`, { ifRound: round, ifStatus: [status] });
 }
 
 export function cancelDelivery({ id }: DeliveryState): Promise<unknown> {

@@ -7,7 +7,7 @@ import { useIsOperator } from '../state/viewer';
 import { ActionButton } from '../ui/action-button';
 import { Dialog, DialogButton } from '../ui/dialog';
 import { mayCancel, mayRetry } from './permissions';
-import { doubtOf, nounOf } from './wording';
+import { nameOf, nounOf, riskOf } from './wording';
 
 interface ButtonProps {
   delivery: DeliveryState;
@@ -21,8 +21,11 @@ export function RetryButton({ delivery, ...look }: ButtonProps): VNode | null {
   const risk = riskOfRetry(delivery);
 
   async function action(): Promise<void> {
-    await retryDelivery(delivery);
-    notice.set({ text: 'A new round has started.', link: deliveryLink(delivery.id) });
+    const { accepted } = await retryDelivery(delivery);
+    const text = accepted
+      ? `The retry of ${nameOf(delivery)} was accepted.`
+      : `The ${nameOf(delivery)} changed after you saw it, so it was not retried.`;
+    notice.set({ text, isError: !accepted, link: deliveryLink(delivery.id) });
   }
 
   if (!risk) {
@@ -33,7 +36,7 @@ export function RetryButton({ delivery, ...look }: ButtonProps): VNode | null {
     );
   }
   const dialog = (
-    <Dialog title={`Send this ${nounOf(delivery)} again?`} dismiss="Not now" submit={{ label, action }}>
+    <Dialog title={`Send ${nameOf(delivery)} again?`} dismiss="Not now" submit={{ label, action }}>
       <p>{risk}</p>
     </Dialog>
   );
@@ -46,26 +49,28 @@ export function RetryButton({ delivery, ...look }: ButtonProps): VNode | null {
 
 function riskOfRetry(delivery: DeliveryState): string | null {
   if (delivery.status === 'success') return 'It has been delivered. The receiver gets it once more, with the same id.';
+  if (delivery.reason === 'expired')
+    return 'It has expired. Sending it starts a new round of attempts, with no expiry.';
   if (delivery.status === 'cancelled') return 'It was cancelled. Sending it starts a new round of attempts.';
-  const doubt = delivery.kind === 'submission' && doubtOf(delivery);
-  return doubt
-    ? `${doubt} The order may already be placed, and a receiver that ignores the idempotency key would place it twice. Look for it there first.`
-    : null;
+  const risk = delivery.kind === 'submission' && riskOf(delivery);
+  if (!risk) return null;
+  const advice = delivery.mayHaveArrived ? 'Look for it there first.' : 'Wait for its answer first.';
+  return `${risk} A receiver that ignores the idempotency key could place it twice. ${advice}`;
 }
 
 export function CancelButton({ delivery, ...look }: ButtonProps): VNode | null {
   if (!mayCancel(delivery, useIsOperator())) return null;
   const noun = nounOf(delivery);
-  const doubt = doubtOf(delivery);
+  const risk = riskOf(delivery);
 
   async function action(): Promise<void> {
     await cancelDelivery(delivery);
-    notice.set({ text: 'No further attempt will start.', link: deliveryLink(delivery.id) });
+    notice.set({ text: `No further attempt of ${nameOf(delivery)} will start.`, link: deliveryLink(delivery.id) });
   }
 
   const dialog = (
     <Dialog
-      title={`Cancel this ${noun}?`}
+      title={`Cancel ${nameOf(delivery)}?`}
       dismiss="Keep it"
       submit={{ label: `Cancel ${noun}`, isDangerous: true, action }}
     >
@@ -73,7 +78,7 @@ export function CancelButton({ delivery, ...look }: ButtonProps): VNode | null {
         No further attempt starts. One that is under way may still succeed.
         {delivery.kind === 'submission' && ' A cancelled order cannot be retried.'}
       </p>
-      {doubt && <p class="banner warn">{doubt} Cancelling here undoes nothing at the receiver.</p>}
+      {risk && <p class="banner warn">{risk} Cancelling here undoes nothing at the receiver.</p>}
     </Dialog>
   );
   return (

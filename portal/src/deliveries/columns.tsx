@@ -46,6 +46,7 @@ export const COLUMNS = {
     name: 'Next attempt',
     cell: (delivery) => {
       if (isSettled(delivery)) return <span class="note">{NONE}</span>;
+      if (delivery.sendingSince) return 'under way';
       return delivery.nextAttemptAt ? <Countdown to={delivery.nextAttemptAt} /> : 'due now';
     },
   },

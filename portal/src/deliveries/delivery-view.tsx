@@ -70,10 +70,18 @@ function Outcome({ delivery }: Props): VNode {
           </p>
         </div>
       )}
+      {delivery.sendingSince && (
+        <div class="banner info">
+          <p>
+            <strong>A request is under way.</strong> It may place the order, even after a cancel.
+          </p>
+        </div>
+      )}
       {doubt && (
         <div class="banner warn">
           <p>
             <strong>It may have arrived.</strong> {doubt}
+            {delivery.kind === 'submission' && ' Look for it at the receiver.'}
           </p>
         </div>
       )}

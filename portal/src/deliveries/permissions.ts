@@ -1,13 +1,13 @@
-import { type DeliveryState, isFinal } from '../../../src/core/delivery';
+import type { DeliveryState } from '../../../src/core/delivery';
+import { takes } from '../../../src/core/transitions';
 import { hasFailed } from './status';
 
+/** A merchant's token retries failed webhooks alone. */
 export function mayRetry(delivery: DeliveryState, isOperator: boolean): boolean {
-  const isWebhook = delivery.kind === 'webhook';
-  // An expired delivery would only expire again.
-  if (delivery.reason === 'expired') return false;
-  return isOperator ? isWebhook || !isFinal(delivery) : isWebhook && hasFailed(delivery);
+  return takes(delivery, 'retry') && (isOperator || (delivery.kind === 'webhook' && hasFailed(delivery)));
 }
 
+/** A second cancel is taken too, but would change nothing. */
 export function mayCancel(delivery: DeliveryState, isOperator: boolean): boolean {
-  return isOperator && !isFinal(delivery);
+  return takes(delivery, 'cancel') && isOperator && delivery.status !== 'cancelled';
 }

@@ -12,8 +12,8 @@ export function Timeline({ delivery }: { delivery: DeliveryRecord }): VNode {
   const rounds = [...new Set(attempts.map(({ round }) => round))];
   return (
     <>
-      <Upcoming upcoming={delivery.upcoming} />
-      {attempts.length === 0 && <p class="note">No attempt has been made.</p>}
+      <Upcoming delivery={delivery} />
+      {attempts.length === 0 && !delivery.sendingSince && <p class="note">No attempt has been made.</p>}
       {rounds.map((round) => (
         <div key={round}>
           {delivery.round > 1 && <h3>{round > 1 ? `Round ${round}, started by a retry` : 'Round 1'}</h3>}
@@ -24,7 +24,7 @@ export function Timeline({ delivery }: { delivery: DeliveryRecord }): VNode {
                 <PastAttempt
                   key={attempt.number}
                   attempt={attempt}
-                  url={delivery.url}
+                  delivery={delivery}
                   isLatest={attempt === attempts[0]}
                 />
               ))}
@@ -35,17 +35,18 @@ export function Timeline({ delivery }: { delivery: DeliveryRecord }): VNode {
   );
 }
 
-function Upcoming({ upcoming: [next, ...later] }: Pick<DeliveryRecord, 'upcoming'>): VNode | null {
+function Upcoming({ delivery: { upcoming, sendingSince } }: { delivery: DeliveryRecord }): VNode | null {
+  const [next, ...later] = upcoming;
   if (!next) return null;
   return (
     <ol class="timeline">
       <li class="upcoming info">
         <div class="attempt-header">
           <strong>
-            Attempt {next.number}, <Countdown to={next.at} />
+            Attempt {next.number}, {sendingSince ? 'under way' : <Countdown to={next.at} />}
           </strong>
           <span class="note">
-            <Time at={next.at} />
+            <Time at={sendingSince ?? next.at} />
           </span>
         </div>
         {later.length > 0 && (
@@ -65,7 +66,13 @@ function Upcoming({ upcoming: [next, ...later] }: Pick<DeliveryRecord, 'upcoming
   );
 }
 
-function PastAttempt({ attempt, url, isLatest }: { attempt: Attempt; url: string | null; isLatest: boolean }): VNode {
+interface PastAttemptProps {
+  attempt: Attempt;
+  delivery: DeliveryRecord;
+  isLatest: boolean;
+}
+
+function PastAttempt({ attempt, delivery: { kind, url }, isLatest }: PastAttemptProps): VNode {
   const { number, statusCode, error, location, responseBody } = attempt;
   const succeeded = !error && statusCode !== null && statusCode >= 200 && statusCode < 300;
   return (
@@ -80,7 +87,8 @@ function PastAttempt({ attempt, url, isLatest }: { attempt: Attempt; url: string
       </div>
       <p>
         {describeAttempt(attempt)}
-        {attempt.mayHaveArrived && ' The request went out, so it may have arrived.'}
+        {attempt.mayHaveArrived &&
+          (kind === 'submission' ? ' This request may have placed the order.' : ' It may have arrived.')}
       </p>
       {location && <p class="note">It pointed to {location}</p>}
       {attempt.url !== url && <p class="note">Sent to {attempt.url}</p>}

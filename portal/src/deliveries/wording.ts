@@ -11,10 +11,10 @@ export const STATUS_BADGES: Record<Status, BadgeProps> = {
 
 export const REASONS: Record<Reason, { what: string; next: string }> = {
   exhausted: { what: 'Every attempt failed.', next: 'Retry once the receiver works again.' },
-  rejected: { what: 'The receiver refused it.', next: 'Read its answer below before a retry.' },
+  rejected: { what: 'The receiver gave an answer that ends the attempts.', next: 'Read it below before a retry.' },
   malformed_response: {
-    what: 'The answer named no order.',
-    next: 'Read the answer below, and look for the order at the receiver.',
+    what: 'The answer had no order id that could be read.',
+    next: 'Read it below before a retry.',
   },
   endpoint_inactive: { what: 'The endpoint is inactive or deleted.', next: 'Retry once it is active.' },
   webhooks_unsupported: { what: 'The account does not take webhooks.', next: 'Retry once it does.' },
@@ -27,7 +27,7 @@ export const REASONS: Record<Reason, { what: string; next: string }> = {
     next: 'Use a public address, or have the operator allow this network.',
   },
   terminated: { what: 'Its run was terminated in Temporal.', next: 'A retry starts a new run.' },
-  expired: { what: 'It expired before it was delivered.', next: 'Send a new one if it is still wanted.' },
+  expired: { what: 'It expired before it was delivered.', next: 'Send it anew if it is still wanted.' },
 };
 
 const STATUS_MEANINGS: Record<number, string> = {
@@ -76,9 +76,21 @@ export function troubleOf({ status, reason, lastError }: DeliveryState): string 
   return lastErrorIsCause ? lastError : REASONS[reason].what;
 }
 
-/** Why the receiver may have this delivery although it has not succeeded; null if nothing suggests so. */
-export function doubtOf({ status, reason, mayHaveArrived }: DeliveryState): string | null {
-  if (status === 'success') return null;
-  if (reason === 'malformed_response') return 'The receiver accepted the request, but its answer named no order.';
-  return mayHaveArrived ? 'A request went out and no answer came back.' : null;
+/** How a dialog or a message tells this delivery from the others in a list. */
+export function nameOf(delivery: DeliveryState): string {
+  return `${nounOf(delivery)} ${delivery.reference ?? delivery.id}`;
+}
+
+/** Why the receiver may have this delivery although it has not succeeded; null if no request that has ended suggests so. */
+export function doubtOf({ kind, status, mayHaveArrived }: DeliveryState): string | null {
+  if (status === 'success' || !mayHaveArrived) return null;
+  return kind === 'submission'
+    ? 'A request ended with neither an order id nor a refusal, so the order may already be placed.'
+    : 'A request went out and no answer came back.';
+}
+
+/** As `doubtOf`, counting an order's request that has yet to end. */
+export function riskOf(delivery: DeliveryState): string | null {
+  const underWay = delivery.sendingSince && 'A request is under way, and may place the order.';
+  return [underWay, doubtOf(delivery)].filter(Boolean).join(' ') || null;
 }

@@ -4,7 +4,6 @@ import { listDeliveries } from '../api/deliveries';
 import { CancelButton, RetryButton } from '../deliveries/buttons';
 import { COLUMNS } from '../deliveries/columns';
 import { FAILED_STATUSES } from '../deliveries/status';
-import { doubtOf } from '../deliveries/wording';
 import { deliveryLink, linkTo } from '../state/route';
 import { usePage } from '../state/use-page';
 import { useIsOperator } from '../state/viewer';
@@ -24,11 +23,7 @@ const ORDER_COLUMNS: Column<DeliveryState>[] = [
     ),
   },
   COLUMNS.status,
-  {
-    name: 'Was it placed?',
-    cell: (order) =>
-      doubtOf(order) ? <Badge tone="warn" label="May have arrived" /> : <span class="note">No sign of it</span>,
-  },
+  { name: 'Was it placed?', cell: wasItPlaced },
   COLUMNS.destination,
   COLUMNS.attempts,
   COLUMNS.created,
@@ -42,6 +37,17 @@ const ORDER_COLUMNS: Column<DeliveryState>[] = [
     ),
   },
 ];
+
+function wasItPlaced({ mayHaveArrived, sendingSince }: DeliveryState): VNode {
+  if (mayHaveArrived) {
+    return (
+      <Lines note={sendingSince && 'Request under way'}>
+        <Badge tone="warn" label="May have arrived" />
+      </Lines>
+    );
+  }
+  return sendingSince ? <Badge tone="info" label="Request under way" /> : <span class="note">No sign of it</span>;
+}
 
 export function OrdersPage(): VNode {
   const query = usePage(listDeliveries, { kind: 'submission', status: FAILED_STATUSES.join() });

@@ -56,7 +56,10 @@ export async function retry(
   if (id !== undefined) {
     if (Object.values(bulk).some((value) => value !== undefined))
       throw invalidField('id', 'give an id or filters, not both.');
-    return printResult(flags, await api('POST', `${pathOf(id)}/retry`), () => [`${id} is being retried.`]);
+    const answer = await api<{ id: string; accepted: boolean }>('POST', `${pathOf(id)}/retry`);
+    return printResult(flags, answer, () => [
+      answer.accepted ? `The retry of ${id} was accepted.` : `${id} changed in the meantime, so it was not retried.`,
+    ]);
   }
   const started = await api<{ jobId: string | null; matched: number }>('POST', `${PATH}/retry`, bulk);
   if (started.jobId === null) return printResult(flags, started, () => [`${started.matched} would be retried.`]);

@@ -8,6 +8,24 @@ function statusOf({ status, reason }: DeliveryState): string {
   return reason ? `${status} (${reason})` : status;
 }
 
+/** Why an order that has not succeeded may exist all the same: for a list, and in full. */
+function doubtOf({
+  kind,
+  status,
+  mayHaveArrived,
+  sendingSince,
+}: DeliveryState): { brief: string; full: string } | null {
+  if (kind !== 'submission' || status === 'success') return null;
+  if (mayHaveArrived) {
+    return {
+      brief: 'may have arrived',
+      full: 'It may have arrived. Look for it at the receiver before you retry or cancel.',
+    };
+  }
+  if (sendingSince) return { brief: 'request under way', full: 'Not known yet: a request is under way.' };
+  return null;
+}
+
 export function describeAttempt({ error, statusCode, location, mayHaveArrived }: Attempt): string {
   const outcome = error?.message ?? `Answered ${statusCode}${location ? `, to ${location}` : ''}.`;
   return mayHaveArrived ? `${outcome} It may have arrived.` : outcome;
@@ -18,7 +36,7 @@ export function describeList(states: DeliveryState[]): string[] {
     ['ID', 'STATUS', 'ATTEMPTS', 'EVENT', 'REFERENCE', 'CREATED', 'DESTINATION'],
     ...states.map((state) => [
       state.id,
-      statusOf(state),
+      [statusOf(state), doubtOf(state)?.brief].filter(Boolean).join(', '),
       `${state.attemptCount} of ${state.maxAttempts}`,
       state.eventType,
       state.reference,
@@ -34,6 +52,8 @@ export function describeRecord(record: DeliveryRecord): string[] {
     kind: record.kind,
     status: statusOf(record),
     'order id': record.result?.orderId,
+    'was it placed': doubtOf(record)?.full,
+    'sending since': record.sendingSince,
     url: record.url,
     endpoint: record.endpointId,
     account: record.account,
