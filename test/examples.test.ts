@@ -1,13 +1,14 @@
-import { randomBytes } from 'node:crypto';
+import { randomBytes, randomUUID } from 'node:crypto';
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { Client, Connection } from '@temporalio/client';
+import { bundleWorkflowCode, DefaultLogger, NativeConnection, Runtime, Worker } from '@temporalio/worker';
 import { Webhook } from 'standardwebhooks';
 import { afterAll, beforeAll, describe, expect, inject, test } from 'vitest';
 import { freePort } from './support/ports';
 import { ROOT, startDev, startProcess } from './support/processes';
-import { inTurn, ORDER, startReceiver } from './support/receiver';
-import { API_KEY, DELIVERIES, restClient, SIGNING_SECRET } from './support/rest';
+import { inTurn, ORDER, respond, startReceiver } from './support/receiver';
+import { API_KEY, DELIVERIES, ENDPOINTS, restClient, SIGNING_SECRET } from './support/rest';
 import { scratchDirectory } from './support/scratch';
 import { until } from './support/until';
 
@@ -101,6 +102,13 @@ test('the receiver takes a webhook once, and refuses what is not signed with its
   expect(stdout.match(/^(Accepted|Dropped).*/gm)).toEqual([`Accepted ${id}: {"n":1}`, `Dropped a duplicate of ${id}`]);
 });
 
+async function startMerchant(behaviour) {
+  const merchant = await startReceiver(behaviour);
+  const endpoint = { account: 'merchant', url: merchant.url, eventTypes: ['none'] };
+  const { id, secret } = (await dev.api('POST', ENDPOINTS, endpoint)).body;
+  return { ...merchant, endpointId: id, secret };
+}
+
 describe('the checkout', () => {
   let worker: ReturnType<typeof start>;
   beforeAll(async () => {
@@ -114,19 +122,123 @@ describe('the checkout', () => {
     ['is accepted', inTurn(ORDER), undefined, 'captured', ['Authorized', 'Captured']],
     ['is refused and then re-driven', inTurn(422, ORDER), 'retry', 'captured', ['Authorized', 'Captured']],
     ['is refused and then cancelled', inTurn(422), 'cancel', 'released', ['Authorized', 'Released']],
+    ['is refused and the shopper leaves', inTurn(422), 'SIGINT', 'released', ['Authorized', 'Released']],
     ['went unanswered and is then cancelled', unansweredThenRefused, 'cancel', 'needs_review', ['Authorized']],
     ['got no order_id and is then cancelled', inTurn(200), 'cancel', 'needs_review', ['Authorized']],
+    ['got a 504 and the shopper leaves', inTurn(504, 409), 'SIGINT', 'needs_review', ['Authorized']],
   ])('settles the card when the order %s', async (_name, behaviour, command, outcome, cardActions) => {
-    const merchant = await startReceiver(behaviour);
-    const checkout = start('checkout/start.mts', { MERCHANT_URL: merchant.url });
-    const { id, body } = await until(() => merchant.requests[0]);
-    const cartId = JSON.parse(body).cart_id;
-    if (command) {
-      await worker.printed(`Order ${id} failed`);
-      await dev.api('POST', `${DELIVERIES}/${id}/${command}`);
-    }
-    expect(await checkout.exited).toMatchObject({ code: 0, stdout: `Cart ${cartId}: ${outcome}\n` });
+    const merchant = await startMerchant(behaviour);
+    const checkout = start('checkout/start.mts', { ENDPOINT_ID: merchant.endpointId });
+    const { id, body, headers } = await until(() => merchant.requests[0]);
+    const cartId = new Webhook(merchant.secret).verify(body, headers).cart_id;
+    await checkout.printed('Checking out');
+    if (command) await worker.printed(`Order ${id} failed`);
+    if (command === 'SIGINT') process.kill(checkout.pid, command);
+    else if (command) await dev.api('POST', `${DELIVERIES}/${id}/${command}`);
+    expect(await checkout.exited).toMatchObject({
+      code: 0,
+      stdout: expect.stringContaining(`${cartId}: ${outcome}\n`),
+    });
     expect(worker.output.stdout.match(new RegExp(`^\\w+(?= hold-${cartId})`, 'gm'))).toEqual(cardActions);
+    if (outcome !== 'captured') await reaches(id, 'cancelled');
+  });
+});
+
+describe('a checkout that is cancelled', () => {
+  let connection: NativeConnection;
+  let client: Client;
+  let workflowBundle;
+  beforeAll(async () => {
+    const logger = new DefaultLogger('ERROR');
+    Runtime.install({ logger, shutdownSignals: [] });
+    connection = await NativeConnection.connect({ address: dev.address });
+    client = new Client({ connection });
+    const workflowsPath = join(ROOT, 'examples', 'checkout', 'workflows.ts');
+    workflowBundle = await bundleWorkflowCode({ workflowsPath, logger });
+  });
+  afterAll(() => connection.close());
+
+  /** Runs a checkout on a worker of its own. `during` has its handle, and a function that ends the authorization. */
+  async function checkOut(endpointId, during) {
+    const id = randomUUID();
+    const calls = [];
+    let authorize;
+    const authorized = new Promise((resolve) => {
+      authorize = () => resolve('hold');
+    });
+    const activities = {
+      authorizeCard: () => calls.push('authorize') && authorized,
+      captureCard: async () => void calls.push('capture'),
+      releaseCard: async () => void calls.push('release'),
+      alertSupport: async () => {},
+    };
+    const worker = await Worker.create({ connection, taskQueue: id, workflowBundle, activities });
+    return worker.runUntil(async () => {
+      const args = [{ id, amountCents: 1, endpointId }];
+      const handle = await client.workflow.start('checkout', { taskQueue: id, workflowId: id, args });
+      await until(() => calls.length > 0);
+      await during(handle, authorize);
+      return { outcome: await handle.result(), calls };
+    });
+  }
+
+  test('amid the authorization releases the hold that it gets, and submits nothing', async () => {
+    const merchant = await startMerchant(() => ORDER);
+    const ended = await checkOut(merchant.endpointId, (handle, authorize) => handle.cancel().then(authorize));
+    expect(ended).toEqual({ outcome: 'released', calls: ['authorize', 'release'] });
+    expect((await dev.api('GET', `${DELIVERIES}?endpointId=${merchant.endpointId}`)).body.data).toEqual([]);
+  });
+
+  test('after naming an unknown endpoint releases the hold', async () => {
+    const ended = await checkOut('unknown', async (handle, authorize) => {
+      authorize();
+      await until(async () => {
+        const { data } = (await dev.api('GET', `${DELIVERIES}?reference=${handle.workflowId}`)).body;
+        return data[0]?.status === 'permanently_failed';
+      });
+      await handle.cancel();
+    });
+    expect(ended).toEqual({ outcome: 'released', calls: ['authorize', 'release'] });
+  });
+
+  test('amid the submit cancels the order that it gets', async () => {
+    const merchant = await startMerchant(() => 422);
+    const ended = await checkOut(merchant.endpointId, async (handle, authorize) => {
+      // Postrider's worker stands still, so the submit does too. Temporal is another process.
+      process.kill(dev.pid, 'SIGSTOP');
+      try {
+        authorize();
+        await until(async () => {
+          const { pendingActivities } = (await handle.describe()).raw;
+          return pendingActivities.some(({ activityType }) => activityType.name !== 'authorizeCard');
+        });
+        await handle.cancel();
+      } finally {
+        process.kill(dev.pid, 'SIGCONT');
+      }
+    });
+    expect(ended).toEqual({ outcome: 'released', calls: ['authorize', 'release'] });
+    const { data } = (await dev.api('GET', `${DELIVERIES}?endpointId=${merchant.endpointId}`)).body;
+    expect(data).toMatchObject([{ status: 'cancelled' }]);
+  });
+
+  test.each([
+    ['succeeds', ORDER, 'captured', ['authorize', 'capture']],
+    ['is refused', 422, 'released', ['authorize', 'release']],
+    ['gets a 504', 504, 'needs_review', ['authorize']],
+  ])('amid a request that then %s goes by its answer', async (_name, answer, outcome, calls) => {
+    const merchant = await startMerchant(inTurn('hold', answer));
+    const ended = await checkOut(merchant.endpointId, async (handle, authorize) => {
+      authorize();
+      const held = await until(() => merchant.requests[0]);
+      await handle.cancel();
+      await until(async () => {
+        const { events } = await client.workflow.getHandle(held.id).fetchHistory();
+        return events.some((event) => event.workflowExecutionSignaledEventAttributes?.signalName === 'cancel');
+      });
+      respond(held, answer);
+    });
+    expect(ended).toEqual({ outcome, calls });
   });
 });
 

@@ -1,64 +1,86 @@
-import { condition, defineSignal, proxyActivities, setHandler, workflowInfo } from '@temporalio/workflow';
-import { type DeliveryState, submit } from 'postrider/workflow';
+import {
+  ApplicationFailure,
+  CancellationScope,
+  condition,
+  defineSignal,
+  proxyActivities,
+  setHandler,
+  workflowInfo,
+} from '@temporalio/workflow';
+import { cancel, type DeliveryState, submit } from 'postrider/workflow';
 import type * as activities from './activities';
 
 const { authorizeCard, captureCard, releaseCard, alertSupport } = proxyActivities<typeof activities>({
   startToCloseTimeout: '30s',
 });
 
-const DAY_MS = 24 * 60 * 60 * 1000;
 /** A card's hold lapses after about a week, so the order has to be decided before then. */
-const ORDER_LIFETIME_MS = 5 * DAY_MS;
+const ORDER_LIFETIME_MS = 5 * 24 * 60 * 60 * 1000;
 
 const orderSettled = defineSignal<[DeliveryState]>('orderSettled');
 
 export interface Cart {
   id: string;
   amountCents: number;
-  merchantUrl: string;
+  /** The merchant's order endpoint, which has a signing secret of its own. */
+  endpointId: string;
 }
 
 export type Outcome = 'captured' | 'released' | 'needs_review';
 
 /** Holds the money, posts the order, and takes the money only if the merchant took the order. */
-export async function checkout(cart: Cart): Promise<Outcome> {
-  const news: DeliveryState[] = [];
-  setHandler(orderSettled, (state) => void news.push(state));
+export function checkout(cart: Cart): Promise<Outcome> {
+  // A cancellation is only noted. Had it cut a call short, nobody would know of the hold or the order that it made.
+  let isCancelled = false;
+  CancellationScope.current().cancelRequested.catch(() => {
+    isCancelled = true;
+  });
 
-  const holdId = await authorizeCard(cart.id, cart.amountCents);
-  const expiresAt = Date.now() + ORDER_LIFETIME_MS;
-  const { id } = await submit(
-    {
-      url: cart.merchantUrl,
-      payload: { cart_id: cart.id, total_cents: cart.amountCents },
-      reference: cart.id,
-      expiresAt: new Date(expiresAt).toISOString(),
-      notify: { workflowId: workflowInfo().workflowId, signal: orderSettled.name },
-    },
-    // An order can settle more than once, so its outcomes are taken from the signal alone.
-    { waitMs: 0 },
-  );
-
-  let mayExist = false;
-  // Expiry cancels the order and tells us. The extra day ends the wait for one whose workflow was terminated.
-  while (await condition(() => news.length > 0, Math.max(expiresAt + DAY_MS - Date.now(), 1))) {
-    const order = news.shift() as DeliveryState;
-    if (order.status === 'success') {
+  return CancellationScope.nonCancellable(async () => {
+    const holdId = await authorizeCard(cart.id, cart.amountCents);
+    const order = isCancelled ? undefined : await placeOrder(cart, () => isCancelled);
+    if (order?.status === 'success') {
       await captureCard(holdId);
       return 'captured';
     }
-    // The merchant may hold the order if a request went unanswered, or was accepted without an order_id.
-    mayExist ||= order.mayHaveArrived || order.reason === 'malformed_response';
-    if (order.status === 'cancelled') {
-      if (mayExist) break;
-      // A cancelled order can never be retried, so only now is it safe to let the money go.
-      await releaseCard(holdId);
-      return 'released';
+    if (order?.mayHaveArrived) {
+      await alertSupport(`The merchant may have order ${order.id}. Ask, then capture or release ${holdId}.`);
+      return 'needs_review';
     }
-    // Permanently failed, but someone may re-drive it days from now, so the hold stays.
-    await alertSupport(`Order ${id} failed (${order.reason}). Retry or cancel it.`);
-  }
+    await releaseCard(holdId);
+    return 'released';
+  });
+}
 
-  await alertSupport(`The merchant may have order ${id}. Ask, then capture or release ${holdId}.`);
-  return 'needs_review';
+/** Returns once the order has succeeded or is cancelled, since only then can nobody post it again. */
+async function placeOrder(cart: Cart, isCancelled: () => boolean): Promise<DeliveryState> {
+  // An order can settle more than once, so its outcomes are taken from the signal alone.
+  const news: DeliveryState[] = [];
+  setHandler(orderSettled, (state) => void news.push(state));
+  const { id } = await submit(
+    {
+      endpointId: cart.endpointId,
+      payload: { cart_id: cart.id, total_cents: cart.amountCents },
+      reference: cart.id,
+      expiresAt: new Date(Date.now() + ORDER_LIFETIME_MS).toISOString(),
+      notify: { workflowId: workflowInfo().workflowId, signal: orderSettled.name },
+    },
+    { waitMs: 0 },
+  );
+
+  let hasAskedToCancel = false;
+  for (;;) {
+    await condition(() => news.length > 0 || (isCancelled() && !hasAskedToCancel));
+    const order = news.shift();
+    if (order?.status === 'success' || order?.status === 'cancelled') return order;
+    if (order) {
+      await alertSupport(`Order ${id} failed (${order.reason}). Retry or cancel it.`);
+    } else {
+      hasAskedToCancel = true;
+      // Too late for an order that has succeeded, or whose request in flight does. The signal tells which.
+      await cancel(id).catch((error) => {
+        if (!(error instanceof ApplicationFailure && error.type === 'invalid_state')) throw error;
+      });
+    }
+  }
 }
