@@ -5,11 +5,12 @@ import type { Admission, AdmitInput } from '../src/core/attempt-protocol';
 import { type DeliveryState, isSettled, OPERATOR_ACCOUNT } from '../src/core/delivery';
 import { invalidField, isRefusal } from '../src/core/errors';
 import { ID_PATTERN, ID_RULE, isIssuedId } from '../src/core/ids';
-import type { DeliveryRequest } from '../src/core/request';
+import { assertFitsKind, type DeliveryRequest } from '../src/core/request';
 import { WORKFLOW_TYPES } from '../src/core/temporal-names';
 import { msUntil, toIso } from '../src/core/time';
 import { revised } from '../src/core/transitions';
 import { raiseAlert } from '../src/sending/alerts';
+import { changeDelivery } from '../src/sending/change';
 import { type Plan, planDelivery } from '../src/sending/plan';
 import { findRepeat } from '../src/sending/repeats';
 import { requestIn } from '../src/sending/run-input';
@@ -25,6 +26,7 @@ export async function admit(deps: ActivityDeps, input: AdmitInput): Promise<Admi
   try {
     if (!ID_PATTERN.test(id)) throw invalidField('workflowId', `${ID_RULE}.`);
     const { state, options, waitMs } = await enter(deps, { id, kind, createdAt: startedAt }, input);
+    const isExpectedHere = deps.runs.intake?.admitted(id, true);
     return {
       // After the row is written, so that a deactivation either shows here or finds the row. An attempt looks for itself.
       state: waitMs > 0 ? await failIfUnwanted(deps, state) : state,
@@ -33,8 +35,10 @@ export async function admit(deps: ActivityDeps, input: AdmitInput): Promise<Admi
       waitMs,
       searchable: deps.searchable,
       isRerun: (originalRunId && originalRunId !== Context.current().info.workflowExecution?.runId) || undefined,
+      isAwaited: (!isExpectedHere && state.orderingKey && (await deps.store.lines.stageOf(id)) === 'head') || undefined,
     };
   } catch (error) {
+    deps.runs.intake?.admitted(id, false);
     // Whoever got an id may never look at its run.
     if (isRefusal(error) && (isIssuedId(id) || known) && known?.state.account !== OPERATOR_ACCOUNT) {
       const data = { id, kind, code: error.code, message: error.message };
@@ -42,8 +46,6 @@ export async function admit(deps: ActivityDeps, input: AdmitInput): Promise<Admi
       await raiseAlert(deps, 'delivery.refused', `${id}:${startedAt}`, data);
     }
     throw error;
-  } finally {
-    deps.runs.intake?.admitted(id);
   }
 }
 
@@ -51,6 +53,7 @@ async function enter(deps: ActivityDeps, identity: Identity, { input, known, voi
   const { store, runs } = deps;
   const { id, kind } = identity;
   const request = requestIn(input);
+  if (request) assertFitsKind(kind, request);
   // Temporal lets a raw start use an id again, and the log may have lost the order that had it.
   const mayRepeatUnseen = kind === 'submission' && !isIssuedId(id);
   const past = known ?? (mayRepeatUnseen ? await knownByPastRuns(runs, id) : undefined);
@@ -63,7 +66,7 @@ async function enter(deps: ActivityDeps, identity: Identity, { input, known, voi
     throw invalidField('workflowId', `belongs to a ${logged.kind}. Start ${WORKFLOW_TYPES[logged.kind]}.`);
   }
   if (voidMark && logged?.sendingSince === toIso(voidMark))
-    await store.log.change(logged, { ...logged, sendingSince: null });
+    await changeDelivery(deps, logged, { ...logged, sendingSince: null });
   const { state, options } = await rejoin(deps, identity, past ?? (await knownByPastRuns(runs, id)));
   const entry = { state, options, waitMs: msUntil(state.nextAttemptAt, Date.now()) };
   return options.unresolved && !isSettled(state) ? withPolicy(deps, entry) : entry;
@@ -91,6 +94,6 @@ async function withPolicy(deps: ActivityDeps, entry: Entry): Promise<Entry> {
   if (problem) return entry;
   const { policy, maxAttempts, nextAttemptAt } = plan.state;
   const changes: Partial<DeliveryState> = { policy, maxAttempts, nextAttemptAt, lastError: null };
-  const resolved = await deps.store.log.change(state, revised(state, changes, Date.now()), { options: plan.options });
+  const resolved = await changeDelivery(deps, state, revised(state, changes, Date.now()), { options: plan.options });
   return resolved ? { ...plan, state: resolved } : entry;
 }

@@ -3,21 +3,21 @@ import { callTemporal } from '../src/client/temporal-call';
 import type { Advanced, AttemptInput, AttemptResult } from '../src/core/attempt-protocol';
 import { type DeliveryState, hasExpired, isSettled, type Reason } from '../src/core/delivery';
 import { messageOf, quote } from '../src/core/errors';
+import { destinationOf } from '../src/core/line';
 import { msUntil, SECOND } from '../src/core/time';
 import { afterRefusal } from '../src/core/transitions';
 import { agree } from '../src/sending/agree';
+import { changeDelivery } from '../src/sending/change';
 import type { AttemptSignals } from './attempt-supervisor';
 import type { ActivityDeps } from './deps';
 import { notSent, post } from './post';
-import { keepToRate } from './rate-limit';
 import { findTarget } from './target';
+import { awaitTurn, takeSlot } from './turn';
 
-/** When even the overflow queue has no room for a destination, its deliveries sleep for about this long. */
-const CROWDED_WAIT_MS = 10 * SECOND;
 const CLOCK_TOLERANCE_MS = 100;
 
 /**
- * Makes a delivery's next attempt, once its destination has a turn free. It never throws: a receiver's failure is a
+ * Makes a delivery's next attempt, if it is its turn. It never throws: a receiver's failure is a
  * result, and so is a failure of our own, which uses up no attempt.
  */
 export function attempt(deps: ActivityDeps, input: AttemptInput): Promise<AttemptResult> {
@@ -44,32 +44,33 @@ async function attemptWhenFree(
   if (!stored || stored.state.revision < input.revision + retries) return notSent('missing');
   const { state } = stored;
   const isEarly = retries > 0 && msUntil(state.nextAttemptAt, Date.now()) > CLOCK_TOLERANCE_MS;
-  if (state.revision > input.revision + retries || isEarly || isSettled(state)) return standsAt(state);
+  if (state.revision > input.revision + retries || isEarly || isSettled(state)) {
+    await deps.calls.resend(destinationOf(state));
+    return standsAt(state);
+  }
   if (stored.options.unresolved) throw new Error(`This worker lacks the policy ${quote(state.policy)}.`);
 
   const target = await findTarget(deps, state);
   if (typeof target === 'string') return refuse(deps, state, target);
   const askedAt = Date.now();
-  const turn = await deps.limits.acquire(target.key, target.maxConcurrency, input.lane, signals.wait);
-  if ('crowded' in turn) {
-    const waitMs = turn.crowded ? Math.round(CROWDED_WAIT_MS * (0.5 + Math.random())) : 0;
-    return notSent('busy', { lane: turn.lane, waitMs });
-  }
+  const taken = await takeSlot(deps, stored, target, input.lane, signals.wait);
+  if (!('slot' in taken)) return taken;
+  const { slot } = taken;
   try {
     if (Date.now() - askedAt > SECOND && !(await isStillWanted(deps, signals))) return notSent('busy');
-    const current = turn.waited ? await findTarget(deps, state) : target;
+    const current = slot.waited ? await findTarget(deps, state) : target;
     if (typeof current === 'string') return await refuse(deps, state, current);
     const body = await deps.store.log.body(state.id);
     if (!body) return notSent('missing');
     // Last, so that nothing comes between the reserved time and the request.
-    const awayMs = await keepToRate(deps.store, current, input.hasTicket ?? false, signals.wait);
-    if (awayMs !== undefined) return notSent('rate_limit', { waitMs: awayMs });
+    const refusal = taken.needsTurn ? await awaitTurn(deps, state, current, signals.wait) : undefined;
+    if (refusal) return refusal;
     if (signals.wait.aborted) return notSent('busy');
     // The workflow cancels it, once its own clock agrees.
     if (hasExpired(state, Date.now())) return notSent('busy', { waitMs: SECOND });
-    return await post(deps, { state, options: stored.options, body }, current, turn, signals.request);
+    return await post(deps, { state, options: stored.options, body }, current, slot, signals.request);
   } finally {
-    turn.release();
+    slot.release();
   }
 }
 
@@ -83,8 +84,8 @@ async function isStillWanted({ runs: { temporal } }: ActivityDeps, signals: Atte
   );
 }
 
-async function refuse({ store }: ActivityDeps, state: DeliveryState, reason: Reason): Promise<AttemptResult> {
-  const refused = await store.log.change(state, afterRefusal(state, reason, Date.now()));
+async function refuse(deps: ActivityDeps, state: DeliveryState, reason: Reason): Promise<AttemptResult> {
+  const refused = await changeDelivery(deps, state, afterRefusal(state, reason, Date.now()));
   return refused ? standsAt(refused) : notSent('busy');
 }
 

@@ -1,11 +1,14 @@
-import type { DeliveryState } from '../src/core/delivery';
+import { setTimeout } from 'node:timers/promises';
+import { type DeliveryState, isSettled } from '../src/core/delivery';
 import type { DeliveryFilter, Page, PageQuery } from '../src/core/filter';
+import { destinationOf } from '../src/core/line';
+import { MINUTE } from '../src/core/time';
+import { meets, type RetryCondition } from '../src/core/transitions';
 import type { ActivityDeps } from './deps';
 import { forEachOf } from './heartbeat';
 
-export type RetryCandidate = Pick<DeliveryState, 'id' | 'kind' | 'round' | 'url' | 'endpointId' | 'eventType'> & {
-  revision?: number;
-};
+export type RetryCandidate = Pick<DeliveryState, 'id' | 'kind' | 'round' | 'url' | 'endpointId' | 'eventType'> &
+  Partial<Pick<DeliveryState, 'revision' | 'orderingKey'>>;
 
 /** Apart from the retry itself, so that a repeat of that still names the rounds that were seen here. */
 export async function listForRetry(
@@ -15,25 +18,39 @@ export async function listForRetry(
 ): Promise<Page<RetryCandidate>> {
   const { data, nextCursor } = await store.history.walk(filter, page);
   return {
-    data: data.map(({ id, kind, round, revision, url, endpointId, eventType }) => ({
-      id,
-      kind,
-      round,
-      revision,
-      url,
-      endpointId,
-      eventType,
-    })),
+    data: data.map(({ id, kind, round, revision, url, endpointId, eventType, orderingKey }) => {
+      return { id, kind, round, revision, url, endpointId, eventType, orderingKey };
+    }),
     nextCursor,
   };
 }
 
+/** Those with one ordering key are retried one after the other, so that they take their places in their old order. */
 export async function retryEach(
-  { runs }: ActivityDeps,
+  deps: ActivityDeps,
   candidates: RetryCandidate[],
   ifStatus: DeliveryFilter['status'],
 ): Promise<void> {
-  await forEachOf(candidates, (candidate) =>
-    runs.retry(candidate, { ifRound: candidate.round, ifStatus, seenRevision: candidate.revision }),
-  );
+  const sequences = new Map<string, RetryCandidate[]>();
+  for (const candidate of candidates) {
+    const key = candidate.orderingKey ? `${destinationOf(candidate)} ${candidate.orderingKey}` : candidate.id;
+    sequences.set(key, [...(sequences.get(key) ?? []), candidate]);
+  }
+  await forEachOf([...sequences.values()], async (sequence) => {
+    for (const candidate of sequence) {
+      const condition = { ifRound: candidate.round, ifStatus, seenRevision: candidate.revision };
+      await deps.runs.retry(candidate, condition);
+      if (candidate.orderingKey) await untilPlaced(deps, candidate.id, condition);
+    }
+  });
+}
+
+async function untilPlaced({ store }: ActivityDeps, id: string, condition: RetryCondition): Promise<void> {
+  const deadline = Date.now() + MINUTE;
+  for (let pauseMs = 10; Date.now() < deadline; pauseMs = Math.min(pauseMs * 1.3, 500)) {
+    const state = (await store.log.find(id))?.state;
+    if (!state || !isSettled(state) || !meets(state, condition)) return;
+    await setTimeout(pauseMs);
+  }
+  throw new Error(`The run of ${id} has not taken its retry yet.`);
 }

@@ -18,15 +18,11 @@ const OVERLAP_MS = MINUTE;
  */
 export async function compareRuns(deps: ActivityDeps, mend: (id: string) => Promise<unknown>): Promise<boolean> {
   const { store, runs, retentionMs } = deps;
-  const from = await store.log.comparedUntil();
+  const from = await store.log.comparedUntil('compared_until');
   const until = Math.min(from + WINDOW_MS, Date.now());
   const isLast = until < from + WINDOW_MS;
   const window = `BETWEEN '${toIso(from - OVERLAP_MS)}' AND '${toIso(until + OVERLAP_MS)}'`;
   const ours = `TaskQueue = ${JSON.stringify(runs.taskQueue)} AND WorkflowType IN ('${Object.values(WORKFLOW_TYPES).join("', '")}')`;
-  // An open webhook that is ahead of the log mends it at its next step. A failed order may never take one.
-  const open = isLast
-    ? `(StartTime ${window} OR WorkflowType = '${WORKFLOW_TYPES.submission}')`
-    : `StartTime ${window}`;
 
   async function comparePage(page: WorkflowExecutionInfo[]): Promise<void> {
     const logged = await store.log.states(page.map(({ workflowId }) => workflowId));
@@ -38,15 +34,28 @@ export async function compareRuns(deps: ActivityDeps, mend: (id: string) => Prom
     await forEachOf([...new Set(differing.map(({ workflowId }) => workflowId))], mend);
   }
 
-  for (const which of [`CloseTime ${window}`, `ExecutionStatus = 'Running' AND ${open}`]) {
+  for (const which of [`CloseTime ${window}`, `ExecutionStatus = 'Running' AND StartTime ${window}`]) {
     const page: WorkflowExecutionInfo[] = [];
     for await (const run of runs.temporal.workflow.list({ query: `${ours} AND ${which}`, pageSize: PAGE_SIZE })) {
       if (page.push(run) === PAGE_SIZE) await comparePage(page.splice(0));
     }
     await comparePage(page);
   }
-  await store.log.noteCompared(from, until);
-  return isLast;
+  await store.log.noteCompared('compared_until', from, until);
+  if (!isLast) return false;
+
+  // An open webhook that is ahead of the log mends it at its next step. A failed order may never take one, so each
+  // pass looks at one page of them, newest first, and begins again after the oldest.
+  const before = await store.log.comparedUntil('orders_compared_until');
+  const orders = `ExecutionStatus = 'Running' AND WorkflowType = '${WORKFLOW_TYPES.submission}'`;
+  const query = `${ours} AND ${orders} AND StartTime <= '${toIso(before || Date.now())}'`;
+  const page: WorkflowExecutionInfo[] = [];
+  for await (const run of runs.temporal.workflow.list({ query, pageSize: PAGE_SIZE })) {
+    if (page.push(run) === PAGE_SIZE) break;
+  }
+  await comparePage(page);
+  await store.log.noteCompared('orders_compared_until', before, page[PAGE_SIZE - 1]?.startTime.getTime() ?? 0);
+  return true;
 }
 
 /** Whether a run's entry in the listing is what the log would lead one to expect. */

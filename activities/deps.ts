@@ -1,7 +1,7 @@
 import type { Kind } from '../src/core/delivery';
 import type { Verdict } from '../src/core/verdict';
-import type { DestinationLimits } from '../src/http/destination-limits';
 import type { Sender } from '../src/http/sender';
+import type { Slots } from '../src/http/slots';
 import type { Services } from '../src/sending/services';
 import type { AttemptSupervisor } from './attempt-supervisor';
 
@@ -21,7 +21,7 @@ export interface AttemptObservation {
 
 export interface ActivityDeps extends Services {
   sender: Sender;
-  limits: DestinationLimits;
+  slots: Slots;
   supervisor: AttemptSupervisor;
   /** Signs deliveries to a bare `url`. */
   signingSecret: string;

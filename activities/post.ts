@@ -3,13 +3,14 @@ import type { Attempt } from '../src/core/delivery';
 import { signingSecrets } from '../src/core/endpoint';
 import { messageOf } from '../src/core/errors';
 import { leaseEnd } from '../src/core/lost-request';
-import { nextWaitMs, parseRetryAfter } from '../src/core/schedule';
+import { holdMs, nextWaitMs, parseRetryAfter } from '../src/core/schedule';
 import { toIso } from '../src/core/time';
 import { afterAttempt } from '../src/core/transitions';
 import { EXCERPT_BYTES, type Exchange, judge, textOf } from '../src/core/verdict';
-import type { Turn } from '../src/http/destination-limits';
 import { requestHeaders } from '../src/http/request-headers';
+import type { Slot } from '../src/http/slots';
 import { agree } from '../src/sending/agree';
+import { changeDelivery } from '../src/sending/change';
 import { reconcile } from '../src/sending/reconcile';
 import type { StoredDelivery } from '../src/store/delivery-log';
 import type { ActivityDeps } from './deps';
@@ -26,7 +27,7 @@ export async function post(
   deps: ActivityDeps,
   stored: Delivery & { body: Buffer },
   target: Target,
-  turn: Turn,
+  slot: Slot,
   signal: AbortSignal,
 ): Promise<AttemptResult> {
   const { state, options, body } = stored;
@@ -46,7 +47,7 @@ export async function post(
   if (isSubmission) {
     try {
       // Of two workers that both believe that it is their turn, only one gets the mark.
-      if (!(await deps.store.log.change(state, marked))) return notSent('busy');
+      if (!(await changeDelivery(deps, state, marked))) return notSent('busy');
     } catch (error) {
       return notSent('error', { error: messageOf(error), voidMark: markedAt });
     }
@@ -56,7 +57,7 @@ export async function post(
   const request = { url: target.url, headers, body, limits: options.policy, needsAnswer: isSubmission, signal };
   // A worker that has stalled past its lease has been replaced.
   const notAfter = isSubmission ? leaseEnd(markedAt, options.policy) : undefined;
-  const exchange = await turn.timed(() => deps.sender.post({ ...request, notAfter }));
+  const exchange = await slot.timed(() => deps.sender.post({ ...request, notAfter }));
   const abandoned = exchange.error?.code === 'interrupted' && exchange.statusCode === null;
   // Our own doing, so a webhook makes this attempt again. An order that went out may have been placed, and counts.
   if (abandoned && !(isSubmission && exchange.sent)) {
@@ -72,7 +73,7 @@ async function conclude(
   exchange: Exchange,
   startedAt: number,
 ): Promise<Advanced> {
-  const { store, limits, logger, observeAttempt } = deps;
+  const { slots, logger, observeAttempt } = deps;
   const endedAt = Date.now();
   const verdict = judge(state.kind, policy, exchange);
   const attempt: Attempt = {
@@ -87,7 +88,9 @@ async function conclude(
     location: exchange.location,
     responseBody: exchange.statusCode === null ? null : textOf(exchange, EXCERPT_BYTES),
   };
-  const waitMs = nextWaitMs(policy, attempt.number, Math.random(), parseRetryAfter(exchange.retryAfter, endedAt));
+  const retryAfterMs = parseRetryAfter(exchange.retryAfter, endedAt);
+  const waitMs = nextWaitMs(policy, attempt.number, Math.random(), retryAfterMs);
+  const pauseMs = holdMs(policy, exchange.statusCode, retryAfterMs);
   const next = afterAttempt(state, attempt, verdict, waitMs);
 
   const { id, kind, endpointId, status } = next;
@@ -104,11 +107,11 @@ async function conclude(
     state: next,
     attempted: true,
     waitMs: status === 'failed' ? waitMs : 0,
-    lane: limits.isSlow(target.key) ? 'overflow' : 'main',
+    lane: slots.isSlow(target.destination) ? 'overflow' : 'main',
     recovered: (status === 'success' && target.isFailing) || undefined,
   };
   try {
-    const recorded = await store.log.change(state, next, { attempt });
+    const recorded = await changeDelivery(deps, state, next, { attempt, holdUntil: pauseMs && endedAt + pauseMs });
     if (recorded) return { ...result, state: recorded };
     // The log has been restored, or has given this request up for lost; and then nobody may be waiting for this result.
     await agree(deps, next, { state: next, attempt, policy });

@@ -3,6 +3,7 @@ import type { DeliveryState } from '../src/core/delivery';
 import type { DeliveryFilter } from '../src/core/filter';
 import { SIGNALS } from '../src/core/temporal-names';
 import { afterRefusal } from '../src/core/transitions';
+import { changeDelivery } from '../src/sending/change';
 import type { ActivityDeps } from './deps';
 import { forEachOf } from './heartbeat';
 import { rejoin } from './rejoin';
@@ -20,7 +21,7 @@ export async function failIfUnwanted(deps: ActivityDeps, state: DeliveryState): 
   const target = await findTarget(deps, state);
   const refused = typeof target === 'string' ? afterRefusal(state, target, Date.now()) : state;
   if (refused === state) return state;
-  return (await deps.store.log.change(state, refused)) ?? recheck(deps, { state });
+  return (await changeDelivery(deps, state, refused)) ?? recheck(deps, { state });
 }
 
 /** Returns the cursor of the next page. */

@@ -6,6 +6,7 @@ import { notFound } from '../src/core/errors';
 import type { Policy } from '../src/core/policy-schema';
 import { SECOND } from '../src/core/time';
 import { agree } from '../src/sending/agree';
+import { changeDelivery } from '../src/sending/change';
 import type { StoredDelivery } from '../src/store/delivery-log';
 import type { ActivityDeps } from './deps';
 
@@ -32,8 +33,7 @@ export async function record(
   policy?: Policy,
 ): Promise<DeliveryState | null> {
   if (attempt) return (await agree(deps, next, { state: next, attempt, policy }))?.state ?? null;
-  const { log } = deps.store;
-  const changed = await log.change({ revision: next.revision - 1, sendingSince: null }, next);
-  const logged = changed ?? (await log.find(next.id))?.state;
+  const changed = await changeDelivery(deps, { revision: next.revision - 1, sendingSince: null }, next);
+  const logged = changed ?? (await deps.store.log.find(next.id))?.state;
   return logged && logged.revision >= next.revision && logged.sendingSince === null ? logged : null;
 }

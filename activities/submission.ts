@@ -13,7 +13,8 @@ export async function submitOrder(deps: ActivityDeps, input: AttemptInput): Prom
   const failure = (type: string, message: string, nonRetryable: boolean) =>
     ApplicationFailure.create({ type, message, nonRetryable, details: [result], category: 'BENIGN' });
 
-  if (result.type === 'not_sent') throw failure('NotSent', `Not sent: ${result.error ?? result.cause}`, true);
+  if (result.type === 'not_sent')
+    throw failure('NotSent', `Not sent: ${result.error ?? result.waitingFor ?? result.cause}`, true);
   const { state, unrecorded, attempted } = result;
   if (state.status === 'permanently_failed')
     throw failure(state.reason ?? 'failed', state.lastError ?? 'Not sent.', true);

@@ -1,14 +1,12 @@
 import type { DeliveryState, Reason } from '../src/core/delivery';
 import { type Credentials, DEFAULT_MAX_CONCURRENCY } from '../src/core/endpoint';
+import { destinationOf, type Limits } from '../src/core/line';
 import type { ActivityDeps } from './deps';
 
 /** Where a delivery goes at this moment, and under which limits. */
-export interface Target {
+export interface Target extends Limits {
   url: string;
-  /** The destination, for the limit on requests in flight. */
-  key: string;
-  maxConcurrency: number;
-  rateLimit: number | null;
+  destination: string;
   isFailing: boolean;
   credentials(): Credentials;
 }
@@ -23,10 +21,9 @@ export async function findTarget(
     if (kind === 'webhook' && account !== null && !(await store.accounts.supportsWebhooks(account))) {
       return 'webhooks_unsupported';
     }
-    const { origin, pathname } = new URL(url);
     const credentials = () => ({ secret: signingSecret, retiring: [], headers: {}, basicAuth: null });
     const limits = { maxConcurrency: DEFAULT_MAX_CONCURRENCY, rateLimit: null };
-    return { url, key: origin + pathname, ...limits, isFailing: false, credentials };
+    return { url, destination: destinationOf(state), ...limits, isFailing: false, credentials };
   }
 
   const endpoint = endpointId === null ? undefined : await store.endpoints.recipient(endpointId);
@@ -36,7 +33,7 @@ export async function findTarget(
   if (!endpoint.active) return 'endpoint_inactive';
   return {
     url: endpoint.url,
-    key: endpoint.id,
+    destination: endpoint.id,
     maxConcurrency: endpoint.maxConcurrency ?? DEFAULT_MAX_CONCURRENCY,
     rateLimit: endpoint.rateLimit,
     isFailing: endpoint.failingSince !== null,

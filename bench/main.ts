@@ -1,8 +1,8 @@
 import { availableParallelism, cpus, totalmem } from 'node:os';
 import { compare } from './suites/compare';
-import { isolation } from './suites/isolation';
 import { largeLog } from './suites/large-log';
 import { limits } from './suites/limits';
+import { lines, waiting } from './suites/lines';
 import { parked } from './suites/parked';
 import { recovery } from './suites/recovery';
 import { shapes } from './suites/shapes';
@@ -13,7 +13,8 @@ import { runMain } from './support/run-main';
 const SUITES: Record<string, () => Promise<void>> = {
   compare,
   shapes,
-  isolation,
+  waiting,
+  lines,
   limits,
   parked,
   recovery,

@@ -104,6 +104,7 @@ describe("an account's token", () => {
           '/endpoints',
           '/endpoints/{id}',
           '/endpoints/{id}/stats',
+          '/endpoints/{id}/line',
         ].map((path) => `GET ${path}`),
         ...['GET /healthz', 'GET /readyz', 'GET /me', 'GET /jobs/{id}', 'DELETE /jobs/{id}'],
         ...['POST /deliveries/retry', 'POST /deliveries/{id}/retry', 'POST /endpoints/{id}/test'],

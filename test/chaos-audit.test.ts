@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { faultsOf } from '../bench/chaos/audit';
+import { faultsOf, outOfOrder } from '../bench/chaos/audit';
 import { startFlakyReceiver } from '../bench/chaos/flaky-receiver';
 import { toIso } from '../src/core/time';
 import { until } from './support/until';
@@ -137,4 +137,13 @@ test('the receiver notes what it answered, and whether that went out', async () 
   };
   const replies = await Promise.all(Array.from({ length: 150 }, post)).finally(receiver.close);
   expect(new Set(replies)).toEqual(new Set([...Object.keys(STATUS_CODES), 'reset', 'ignore']));
+});
+
+test('a request that comes before the last of an earlier delivery of its key is out of order', () => {
+  const accepted = ['first', 'second', 'other', 'retried'].map((id) => ({ id, sequence: id === 'other' ? 'b' : 'a' }));
+  const arrivalsAt = (times) => new Map(accepted.map(({ id }, n) => [id, times[n].map((at) => ({ at }))]));
+  expect(outOfOrder(accepted, arrivalsAt([[1, 3], [4], [2], [5]]))).toEqual([]);
+  expect(outOfOrder(accepted, arrivalsAt([[1, 4], [3], [2], [5]]))).toEqual(['second']);
+  accepted[0].retry = { askedAt: 6 };
+  expect(outOfOrder(accepted, arrivalsAt([[1, 7], [3], [2], [5]]))).toEqual([]);
 });

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { NativeConnection, Worker } from '@temporalio/worker';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { connect } from '../src/client';
+import { timersIn } from './support/history';
 import { freePort } from './support/ports';
 import { ROOT, startProcess } from './support/processes';
 import { inTurn, ORDER, startReceiver } from './support/receiver';
@@ -54,6 +55,31 @@ describe.concurrent("from the caller's own workflows", () => {
     await until(async () => (await call('status', id)).status === 'cancelled');
     await expect(call('retry', id)).rejects.toMatchObject({ cause: { type: 'invalid_state' } });
     await expect(call('status', 'nobody')).rejects.toMatchObject({ cause: { type: 'not_found' } });
+  });
+
+  test('a caller that awaits an order holds no activity, and is woken when it settles or is terminated', async () => {
+    const { url } = await startReceiver(() => ORDER);
+    const deliverAt = new Date(Date.now() + 3_600_000).toISOString();
+    const ids = [await stack.submit({ url, deliverAt }), await stack.submit({ url, deliverAt })];
+    const callers = await Promise.all(ids.map((id) => start('call', 'result', id, { taskQueue: stack.taskQueue })));
+    for (const caller of callers) {
+      await until(async () => timersIn(await stack.history(caller.workflowId)).length > 0);
+      expect((await caller.describe()).raw.pendingActivities).toEqual([]);
+    }
+    await stack.client.retry(ids[0]);
+    await stack.temporal.workflow.getHandle(ids[1]).terminate();
+    await stack.maintain(ids[1]);
+    expect(await Promise.all(callers.map((caller) => caller.result()))).toMatchObject([
+      { status: 'success' },
+      { reason: 'terminated' },
+    ]);
+  });
+
+  test('an ordered webhook has its place when send returns', async () => {
+    const deliverAt = new Date(Date.now() + 3_600_000).toISOString();
+    const request = { url: (await startReceiver()).url, payload: {}, orderingKey: 'k', deliverAt };
+    const stageOfNext = async () => stack.store.lines.stageOf((await call('send', request)).id);
+    expect([await stageOfNext(), await stageOfNext()]).toEqual(['head', 'behind']);
   });
 
   test('publish fans out, once for its key', async () => {

@@ -43,6 +43,7 @@ function answered(state, statusCode, now, body = '{"order_id":1}') {
 describe('the next step', () => {
   const failed = { status: 'permanently_failed', reason: 'exhausted' };
   const told = { announcedRevision: 0 };
+  const inLine = { dueAt: NEVER, held: { cause: 'line' } };
   const week = START + POLICIES.webhook.holdFailedMs;
 
   test.each([
@@ -81,6 +82,10 @@ describe('the next step', () => {
       { do: 'announce' },
     ],
     ["an order's success", 'submission', { status: 'success' }, {}, {}, { do: 'announce' }],
+    ['one in line', 'webhook', {}, inLine, {}, { do: 'wait', until: NEVER }],
+    ['one in line that is called', 'webhook', {}, inLine, { isCalled: true }, { do: 'attempt' }],
+    ['a call for one that is not due', 'webhook', {}, { dueAt: START + 5 }, { isCalled: true }, { do: 'rejoin' }],
+    ['a watcher, before the end', 'webhook', { status: 'success' }, {}, { isWatched: true }, { do: 'wakeWatchers' }],
     ['a long history', 'webhook', {}, {}, { historyIsLong: true }, { do: 'continueAsNew' }],
     ['a failed webhook', 'webhook', failed, told, {}, { do: 'hold', until: week }],
     ['a failed webhook a week on', 'webhook', failed, told, { now: week }, { do: 'fail' }],

@@ -6,6 +6,7 @@ import { inTurn, ORDER, respond, startReceiver } from './support/receiver';
 import { API_KEY, DELIVERIES, ENDPOINTS } from './support/rest';
 import { PATIENT, useStack } from './support/stack';
 import { until } from './support/until';
+import { busyEndpoint, queueUp } from './support/waiting';
 
 const TEMPORAL_UI = 'https://temporal.example';
 const stack = useStack({ api: { temporalUiUrl: TEMPORAL_UI } });
@@ -348,6 +349,18 @@ test('an order whose request is under way says so, and asks before a retry', asy
   respond(held, ORDER);
   await hasStatus(page, 'Success');
   expect(await page.getByText('under way').count()).toBe(0);
+});
+
+test('says what a delivery waits for, and how long its endpoint’s line is', async () => {
+  const { endpointId, release } = await busyEndpoint(stack);
+  const [id] = await queueUp(stack, 2, { endpointId });
+  const page = await openAsOperator(`/deliveries/${id}`);
+  await sees(page, 'Attempt 1, in line');
+  await sees(page, 'as many requests open as it may have');
+  await go(page, `/endpoints/${endpointId}`);
+  await sees(page, /In line\s*2/);
+  release();
+  await sees(page, 'No delivery is waiting for its turn.');
 });
 
 test('an endpoint is added, edited without losing what is hidden, rotated, tested, deactivated and deleted', async () => {

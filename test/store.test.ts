@@ -98,7 +98,7 @@ describe.each(Object.keys(NEW_DATABASE))('the store on %s', (engine) => {
       5000,
     );
     const record = () => store.log.change(state, failed, { attempt });
-    expect((await Promise.all([record(), record()])).filter(Boolean)).toEqual([failed]);
+    expect((await Promise.all([record(), record()])).filter(Boolean)).toEqual([{ state: failed, calls: [] }]);
     expect(await store.log.change(state, afterCommands(state, [{ type: 'cancel' }], Date.now()))).toBeUndefined();
     expect(await store.history.read(state.id)).toEqual({
       ...failed,
@@ -160,6 +160,8 @@ describe.each(Object.keys(NEW_DATABASE))('the store on %s', (engine) => {
       expect(await store.history.count(filter)).toBe(expected.length);
     });
     await fc.assert(matchesModel, { seed: 1, numRuns: 100 });
+    for (const id of ['a', 'b']) await addEndpoint(id, { active: false });
+    await store.endpoints.delete('b');
     expect(await store.history.blockedScopes()).toEqual(
       expect.arrayContaining([{ endpointId: 'a' }, { endpointId: 'b' }]),
     );
@@ -184,15 +186,6 @@ describe.each(Object.keys(NEW_DATABASE))('the store on %s', (engine) => {
       await store.endpoints.subscribers('edited', 'paid'),
       await store.endpoints.subscribers('edited', 'sent'),
     ]).toEqual([['edited'], []]);
-  });
-
-  test('hands out times under a rate limit that are a gap apart, and tickets beyond them', async () => {
-    await addEndpoint('paced', { rateLimit: 0.1 });
-    const slots = await Promise.all(Array.from({ length: 6 }, () => store.rateLimits.reserve('paced', 0.1, false)));
-    const sends = slots.flatMap(({ sendAt }) => sendAt ?? []);
-    const returns = slots.flatMap(({ returnAt }) => returnAt ?? []).sort((a, b) => a - b);
-    expect(sends).toHaveLength(1);
-    expect(returns.map((at) => at - sends[0])).toEqual([9000, 19_000, 29_000, 39_000, 49_000]);
   });
 
   test('keeps failures for alerts, each once, and tokens until they expire', async () => {

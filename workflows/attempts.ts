@@ -28,7 +28,7 @@ type Send = (input: AttemptInput, state: DeliveryState, policy: Policy) => Promi
 /** Sends, and if a signal or the expiry time comes first, stops whatever has not gone out yet. */
 export async function attempt(run: Run, inbox: Inbox, display: Display): Promise<AttemptResult | undefined> {
   const { state, policy, lane, held } = run;
-  const input = { id: state.id, revision: state.revision, lane, hasTicket: held?.cause === 'rate_limit' };
+  const input = { id: state.id, revision: state.revision, lane };
   const send = state.kind === 'webhook' ? sendWebhook : sendSubmission;
   const scope = new CancellationScope();
   inbox.isSending = true;
@@ -37,11 +37,12 @@ export async function attempt(run: Run, inbox: Inbox, display: Display): Promise
     .finally(() => {
       inbox.isSending = false;
     });
-  // A local attempt waits for a second at most, so there is no wait to end.
+  // A local attempt waits for moments at most, so there is no wait to end.
   if (lane === 'local') return result;
 
   display.show(state, lane === 'overflow' ? 'the destination is slow, or at its limit' : undefined);
-  const isOver = () => !inbox.isSending || inbox.wouldInterrupt();
+  // One that waits for a slot is called again when its endpoint's limits change.
+  const isOver = () => !inbox.isSending || inbox.wouldInterrupt() || (held?.cause === 'busy' && inbox.isCalled);
   while (!isOver()) await waitUntil(isOver, expiryOf(state), 'until it expires');
   if (inbox.isSending) {
     scope.cancel();

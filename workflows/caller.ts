@@ -1,16 +1,18 @@
 // `postrider/workflow`: sending from inside the caller's own workflows. Each call is an activity on Postrider's task
 // queue, so the caller's bundle needs no validation or hashing code, and a delivery outlives the workflow that sent it.
-import { ApplicationFailure, scheduleActivity, uuid4 } from '@temporalio/workflow';
-import { HEARTBEAT_TIMEOUT_MS } from '../src/core/attempt-protocol';
+import { ApplicationFailure, condition, defineSignal, scheduleActivity, setHandler, uuid4 } from '@temporalio/workflow';
 import { bodyOf } from '../src/core/body';
 import type { DeliveryState } from '../src/core/delivery';
 import { PostriderError } from '../src/core/errors';
 import type { Published, PublishRequest, RetryOptions, SendRequest } from '../src/core/request';
-import { DEFAULT_TASK_QUEUE, overflowQueue } from '../src/core/temporal-names';
-import { DAY, HOUR } from '../src/core/time';
+import { DEFAULT_TASK_QUEUE } from '../src/core/temporal-names';
+import { DAY, MINUTE } from '../src/core/time';
 import { type ActivityName, type Args, LONG_ACTIVITY, type Result, refusing } from './call-activity';
 
 export type { DeliveryState, Published, PublishRequest, RetryOptions, SendRequest };
+
+/** A run that Temporal has lost wakes nobody, so a waiting caller looks again, ever more rarely. */
+const FIRST_LOOK_AGAIN_MS = 5 * MINUTE;
 
 export interface CallOptions {
   /** Postrider's task queue. Default: `postrider`. */
@@ -64,20 +66,31 @@ function deadlineOf({ waitMs = Number.POSITIVE_INFINITY }: WaitOptions): number 
   return Date.now() + waitMs;
 }
 
+/** Waits for a signal from the delivery's own run, and so holds no worker's slot. */
 async function settled(id: string, deadline: number, options: CallOptions): Promise<DeliveryState> {
+  let signal: string | undefined;
+  let patienceMs = FIRST_LOOK_AGAIN_MS;
   while (Date.now() < deadline) {
-    const waitMs = Math.min(deadline - Date.now(), DAY);
-    const state = await refusing(
-      scheduleActivity<Result<'awaitDelivery'>>('awaitDelivery', [id, waitMs], {
-        ...LONG_ACTIVITY,
-        taskQueue: overflowQueue(options.taskQueue ?? DEFAULT_TASK_QUEUE),
-        startToCloseTimeout: waitMs + HOUR,
-        heartbeatTimeout: HEARTBEAT_TIMEOUT_MS.overflow,
-      }),
-    );
-    if (state) return state;
+    const answer = await call(options, 'awaitDelivery', id, Math.min(deadline - Date.now(), DAY), { signal });
+    if (!answer) continue;
+    if (!('signal' in answer)) return answer;
+    signal = answer.signal;
+    await signalled(signal, Math.min(patienceMs, deadline - Date.now()));
+    patienceMs = Math.min(patienceMs * 4, DAY);
   }
   return status(id, options);
+}
+
+async function signalled(name: string, waitMs: number): Promise<void> {
+  let hasCome = false;
+  setHandler(defineSignal(name), () => {
+    hasCome = true;
+  });
+  try {
+    if (waitMs > 0) await condition(() => hasCome, waitMs, { summary: 'wait for the delivery' });
+  } finally {
+    setHandler(defineSignal(name), undefined);
+  }
 }
 
 function call<Name extends ActivityName>(options: CallOptions, name: Name, ...args: Args<Name>): Promise<Result<Name>> {

@@ -12,9 +12,9 @@ import {
   type Run,
 } from '../src/core/lifecycle';
 import { failureMemo, PERMANENTLY_FAILED } from '../src/core/temporal-names';
-import { announce } from './announce';
+import { announce, wakeWatchers } from './announce';
 import { attempt } from './attempts';
-import { Display, describeFailure, describeWait } from './display';
+import { Display, describeFailure, describeHoldUp, describeWait } from './display';
 import { Inbox } from './inbox';
 import { admit, obey, recordAttempt, rejoin, unadmittedState } from './log-steps';
 
@@ -34,6 +34,7 @@ function deliver(kind: Kind, input?: DeliveryInput, carried?: Known): Promise<De
   const display = new Display();
   const inbox = new Inbox({
     state: () => run?.state ?? carried?.state ?? unadmittedState(kind, input),
+    waitingFor: () => run?.held?.waitingFor ?? null,
     known: () => (run ? knownBy(run) : carried),
     progress(state) {
       if (!run) return;
@@ -49,9 +50,11 @@ function deliver(kind: Kind, input?: DeliveryInput, carried?: Known): Promise<De
       const { state } = run;
       // Every run takes a step, or one whose admission fills its history would hand on for ever.
       const historyIsLong = steps > 0 && workflowInfo().continueAsNewSuggested;
-      const step = nextStep(run, { now: Date.now(), hasMail: inbox.hasMail(), historyIsLong });
+      const signals = { hasMail: inbox.hasMail(), isCalled: inbox.isCalled, isWatched: inbox.watchers.length > 0 };
+      const step = nextStep(run, { now: Date.now(), ...signals, historyIsLong });
       switch (step.do) {
         case 'attempt': {
+          inbox.isCalled = false;
           const result = await attempt(run, inbox, display);
           run = afterTry(run, result, Date.now());
           break;
@@ -60,10 +63,11 @@ function deliver(kind: Kind, input?: DeliveryInput, carried?: Known): Promise<De
           run = await recordAttempt(run, step.state, step.attempt);
           break;
         case 'rejoin':
+          inbox.isCalled = false;
           run = await rejoin(run, display);
           break;
         case 'wait':
-          display.show(state, run.held?.error);
+          display.show(state, describeHoldUp(run.held));
           await inbox.waitForNews(step.until, describeWait(state, run.held));
           run = afterWait(run);
           break;
@@ -74,6 +78,9 @@ function deliver(kind: Kind, input?: DeliveryInput, carried?: Known): Promise<De
           await announce(run);
           run = afterAnnouncement(run, state);
           break;
+        case 'wakeWatchers':
+          await wakeWatchers(inbox.watchers.splice(0));
+          break;
         case 'hold':
           // Those who wait for the result watch the history for this.
           upsertMemo(failureMemo(state.round, describeFailure(state)));
@@ -83,7 +90,7 @@ function deliver(kind: Kind, input?: DeliveryInput, carried?: Known): Promise<De
           break;
         case 'continueAsNew':
           // The request goes along, since the log may yet lose it.
-          return continueAsNew({ ...input, redrive: undefined, resume: true }, knownBy(run));
+          return continueAsNew({ ...input, redrive: undefined, resume: true }, inbox.known());
         case 'complete':
           display.show(state);
           return state;

@@ -1,6 +1,6 @@
 import { setCurrentDetails, upsertSearchAttributes, workflowInfo } from '@temporalio/workflow';
 import type { NotSent } from '../src/core/attempt-protocol';
-import { type DeliveryState, mayHideDoubt } from '../src/core/delivery';
+import { type DeliveryState, mayHideDoubt, type WaitingFor } from '../src/core/delivery';
 import { codeSpan, summarize } from '../src/core/summary';
 import { SEARCH_ATTRIBUTES } from '../src/core/temporal-names';
 
@@ -28,17 +28,22 @@ export class Display {
   }
 }
 
-const WAITS: Record<NotSent['cause'], string> = {
-  busy: 'wait for the busy destination',
-  rate_limit: 'wait for the rate limit',
-  error: 'wait out a fault',
-  missing: 'wait',
+const WAITS: Record<WaitingFor, string> = {
+  concurrency: 'the requests in flight to its destination',
+  rate_limit: "its endpoint's rate limit",
+  retry_after: "the end of its destination's Retry-After",
+  ordering: 'earlier deliveries with its ordering key',
 };
 
 /** A timer's name. The timeline shows a failed attempt as a completed activity, so the timer after it says why. */
 export function describeWait({ attemptCount, lastError }: DeliveryState, held: NotSent | undefined): string {
-  const name = `${held ? WAITS[held.cause] : 'wait'} before attempt ${attemptCount + 1}`;
+  const what = held?.waitingFor ? ` for ${WAITS[held.waitingFor]}` : held?.cause === 'error' ? ' out a fault' : '';
+  const name = `wait${what} before attempt ${attemptCount + 1}`;
   return lastError && !held ? `${name}, after ${codeSpan(lastError, 80)}` : name;
+}
+
+export function describeHoldUp(held: NotSent | undefined): string | undefined {
+  return held?.waitingFor ? `in line, waiting for ${WAITS[held.waitingFor]}` : held?.error;
 }
 
 export function describeFailure({ reason, lastError }: DeliveryState): string {
@@ -57,6 +62,7 @@ function describe(state: DeliveryState, note: string | undefined): string {
       canRetry &&
       (state.mayHaveArrived || mayHideDoubt(state)) &&
       'Ask the receiver before you re-drive this order: unless it drops duplicates, it would be placed twice.',
+    state.orderingKey && `Ordering key: ${codeSpan(state.orderingKey, 80)}`,
     nextAttemptAt && `Next attempt due: ${nextAttemptAt}`,
     note && `Held up: ${codeSpan(note, 300)}`,
     canRetry &&

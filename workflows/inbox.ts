@@ -8,9 +8,9 @@ import {
   setHandler,
   workflowInfo,
 } from '@temporalio/workflow';
-import type { Known } from '../src/core/agreement';
+import type { Known, Watcher } from '../src/core/agreement';
 import type { Admission } from '../src/core/attempt-protocol';
-import { type DeliveryState, STATUSES } from '../src/core/delivery';
+import { type DeliveryState, isSettled, STATUSES, type WaitingFor } from '../src/core/delivery';
 import { NEVER } from '../src/core/lifecycle';
 import { KNOWN_QUERY, SIGNALS, STATUS_QUERY } from '../src/core/temporal-names';
 import { DAY } from '../src/core/time';
@@ -22,11 +22,14 @@ const DESCRIPTIONS = {
   [SIGNALS.retry]: 'Start a new round now, with the attempt counter reset. Needs no input.',
   [SIGNALS.cancel]: 'Stop this delivery. A request in flight may still succeed. Needs no input.',
   [SIGNALS.recheck]: "Postrider's own: the endpoint or the account has changed.",
+  [SIGNALS.call]: "Postrider's own: this delivery's turn in its line has come.",
+  [SIGNALS.watch]: "Postrider's own: a caller's workflow waits for the result.",
   [SIGNALS.progress]: "Postrider's own: an attempt has ended that this run would not hear of.",
 };
 
 interface Listener {
   state(): DeliveryState;
+  waitingFor(): WaitingFor | null;
   known(): Known | undefined;
   progress(state: DeliveryState): void;
 }
@@ -37,19 +40,23 @@ type Letter = Command & { arrivedAt?: DeliveryState };
 /** A delivery's signals and queries. Handlers only take note; the workflow acts between attempts. */
 export class Inbox {
   isSending = false;
+  /** Cleared before a try and never after it, since a call can overtake the answer that it is in line. */
+  isCalled = false;
+  watchers: Watcher[];
   /** In order of arrival. */
   private letters: Letter[] = [];
   private recheck = false;
 
   /** Call this in the workflow's root scope, whose cancellation acts as `cancel`. */
   constructor(private readonly listener: Listener) {
+    this.watchers = listener.known()?.watchers ?? [];
     // First, because named handlers would take the signals that are waiting name by name, and lose their order.
     setDefaultSignalHandler((name, input) => this.receive(name, input));
     for (const [name, description] of Object.entries(DESCRIPTIONS)) {
       setHandler(defineSignal<[unknown]>(name), (input) => this.receive(name, input), { description });
     }
     setHandler(defineQuery(STATUS_QUERY), () => this.status(), { description: "The delivery's state." });
-    setHandler(defineQuery(KNOWN_QUERY), listener.known, { description: "Postrider's own." });
+    setHandler(defineQuery(KNOWN_QUERY), () => this.known(), { description: "Postrider's own." });
     CancellationScope.current().cancelRequested.catch(() => this.receive(SIGNALS.cancel));
   }
 
@@ -62,6 +69,11 @@ export class Inbox {
       const ifStatus = letter.ifStatus ?? (isRedrive ? STATUSES : undefined);
       return isRerun ? [] : [{ ...letter, ifStatus, arrivedAt: state }];
     });
+  }
+
+  known(): Known | undefined {
+    const known = this.listener.known();
+    return known && { ...known, watchers: this.watchers };
   }
 
   hasMail(): boolean {
@@ -92,10 +104,11 @@ export class Inbox {
     return recheck;
   }
 
-  /** Waits until there is mail, the state has changed, or it is `time`. */
+  /** Waits until a signal needs a step, the state has changed, or it is `time`. */
   waitForNews(time: number, summary: string): Promise<unknown> {
     const state = this.listener.state();
-    return waitUntil(() => this.hasMail() || this.listener.state() !== state, time, summary);
+    const hasNews = () => this.hasMail() || this.isCalled || (isSettled(state) && this.watchers.length > 0);
+    return waitUntil(() => hasNews() || this.listener.state() !== state, time, summary);
   }
 
   private receive(name: string, input?: unknown): void {
@@ -103,7 +116,15 @@ export class Inbox {
       this.letters.push({ type: 'retry', ...conditionIn(input), arrivedAt: this.listener.known()?.state });
     else if (name === SIGNALS.cancel) this.letters.push({ type: 'cancel' });
     else if (name === SIGNALS.recheck) this.recheck = true;
+    else if (name === SIGNALS.call) this.isCalled = true;
+    else if (name === SIGNALS.watch) this.addWatcher((input ?? {}) as Partial<Watcher>);
     else if (name === SIGNALS.progress && input) this.listener.progress(input as DeliveryState);
+  }
+
+  private addWatcher({ workflowId, signal }: Partial<Watcher>): void {
+    if (typeof workflowId !== 'string' || typeof signal !== 'string') return;
+    const others = this.watchers.filter((each) => each.workflowId !== workflowId || each.signal !== signal);
+    this.watchers = [...others, { workflowId, signal }];
   }
 
   private isOvertaken(letter: Letter): boolean {
@@ -117,7 +138,8 @@ export class Inbox {
 
   private status(): DeliveryState {
     const waiting = this.isSending ? [] : this.letters.filter((letter) => !this.isOvertaken(letter));
-    return presentState(this.listener.state(), waiting, Date.now());
+    const state = presentState(this.listener.state(), waiting, Date.now());
+    return { ...state, waitingFor: this.isSending || isSettled(state) ? null : this.listener.waitingFor() };
   }
 }
 

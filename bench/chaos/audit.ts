@@ -1,8 +1,8 @@
 import { type DeliveryRecord, isSettled } from '../../src/core/delivery';
-import { type Evidence, partsDownAround, wasHeard } from './evidence';
+import { type Accepted, type Evidence, partsDownAround, wasHeard } from './evidence';
 import type { Arrival, Reply } from './flaky-receiver';
 
-export const FAULTS = ['lost', 'stuck', 'postedAfterEnd', 'overMaxAttempts', 'logDisagrees'] as const;
+export const FAULTS = ['lost', 'stuck', 'outOfOrder', 'postedAfterEnd', 'overMaxAttempts', 'logDisagrees'] as const;
 export type Fault = (typeof FAULTS)[number];
 
 /** The replies after which no attempt follows unless someone asks for a retry. */
@@ -13,7 +13,7 @@ export function faultsOf(evidence: Evidence): Fault[] {
   const { accepted, record, arrivals } = evidence;
   const { status, attempts, maxAttempts } = record;
   const isOrder = record.kind === 'submission';
-  const checks: Record<Fault, boolean> = {
+  const checks: Partial<Record<Fault, boolean>> = {
     lost:
       (status === 'success' && !arrivals.some(({ reply }) => reply === 'accept')) ||
       (status === 'permanently_failed' && !gaveUpRightly(evidence)) ||
@@ -31,6 +31,19 @@ export function faultsOf(evidence: Evidence): Fault[] {
       (isOrder && (hidesSuccess(evidence) || misstatesDoubt(evidence))),
   };
   return FAULTS.filter((fault) => checks[fault]);
+}
+
+/** Those that arrived before an earlier one of their key had had its last request. `accepted` is in order of answers. */
+export function outOfOrder(accepted: Accepted[], arrivals: Map<string, Arrival[]>): string[] {
+  const lastAt = new Map<string, number>();
+  return accepted.flatMap(({ id, sequence, retry }) => {
+    if (sequence === undefined) return [];
+    // A retry may have sent it to the back.
+    const times = (arrivals.get(id) ?? []).map(({ at }) => at).filter((at) => !retry || at < retry.askedAt);
+    const before = lastAt.get(sequence) ?? 0;
+    lastAt.set(sequence, Math.max(before, ...times));
+    return times.some((at) => at < before) ? [id] : [];
+  });
 }
 
 /** Requests that the log does not know of, because a crash made an attempt again. */

@@ -12,6 +12,8 @@ const SENDERS: readonly Part[] = ['worker', 'api'];
 export interface Accepted {
   id: string;
   body: string;
+  /** Its destination and ordering key, if it has one. */
+  sequence?: string;
   wasAskedToCancel: boolean;
   /** The harness's one retry. Unless it was confirmed, it may have landed at any later time. */
   retry?: { askedAt: number; confirmedAt: number | null };

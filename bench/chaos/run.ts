@@ -1,10 +1,10 @@
 import { setTimeout } from 'node:timers/promises';
-import type { DeliveryRecord } from '../../src/core/delivery';
+import type { DeliveryRecord, Kind } from '../../src/core/delivery';
 import { DELIVERIES, ENDPOINTS } from '../../test/support/rest';
 import { until } from '../../test/support/until';
 import { inParallel, repeated } from '../support/measure';
 import { temporalAt } from '../support/rig';
-import { duplicatesOf, FAULTS, type Fault, faultsOf } from './audit';
+import { duplicatesOf, FAULTS, type Fault, faultsOf, outOfOrder } from './audit';
 import { type Cluster, PARTS, startCluster } from './cluster';
 import type { Accepted } from './evidence';
 import { startFlakyReceiver, TIMEOUT_MS } from './flaky-receiver';
@@ -13,6 +13,15 @@ import { chance, pick } from './random';
 /** How long the deliveries get to settle after the last fault, before those that have not count as stuck. */
 const SETTLE_MS = 180_000;
 const SIGNAL_SHARE = 0.08;
+const ORDERED_SHARE = 0.4;
+const KEYS_EACH = 4;
+const LIMITS = [
+  { maxConcurrency: 3 },
+  { rateLimit: 5 },
+  { maxConcurrency: 8, rateLimit: 20 },
+  { maxConcurrency: 12 },
+  {},
+];
 
 const POLICIES = {
   webhook: { maxAttempts: 4, timeoutMs: TIMEOUT_MS, backoff: { type: 'table', waitsMs: [200, 500, 1000] } },
@@ -47,15 +56,16 @@ export async function runChaos({ seed, count, crashesEach }: ChaosOptions): Prom
       cluster.api('POST', ENDPOINTS, {
         account: 'chaos',
         url: `${receiver.url}/${index}`,
-        maxConcurrency: 4 + index * 8,
+        ...LIMITS[index],
       });
-    const endpointIds: string[] = (await repeated(5, addEndpoint)).map(({ body }) => body.id);
+    const endpointIds: string[] = (await repeated(LIMITS.length, addEndpoint)).map(({ body }) => body.id);
     const crashes = PARTS.flatMap((part) =>
       Array.from({ length: crashesEach }, (_, n) => ({ part, order: chance(seed, part, n) })),
     );
     crashes.sort((a, b) => a.order - b.order);
 
     const accepted: Accepted[] = [];
+    const sequences = new Map<string, Promise<unknown>>();
     const signals: Promise<unknown>[] = [];
     let slowestResumeMs = 0;
     // Each crash comes after its share of the load, and the load waits for it, so that all of them hit work in flight.
@@ -65,13 +75,24 @@ export async function runChaos({ seed, count, crashesEach }: ChaosOptions): Prom
       count,
       async (index) => {
         await until(() => index < share * (crashed + 1.5), SETTLE_MS);
-        const delivery = await sendOne(
-          cluster,
+        const destination = pick(
+          [...endpointIds.map((endpointId) => ({ endpointId })), { url: receiver.url }],
           seed,
+          'to',
           index,
-          pick([...endpointIds.map((endpointId) => ({ endpointId })), { url: receiver.url }], seed, 'to', index),
         );
-        accepted.push(delivery);
+        const kind = chance(seed, 'kind', index) < 0.3 ? 'submission' : 'webhook';
+        const isOrdered = kind === 'webhook' && chance(seed, 'ordered', index) < ORDERED_SHARE;
+        const fields = { ...destination, orderingKey: isOrdered ? `key-${index % KEYS_EACH}` : undefined };
+        const sequence = isOrdered ? JSON.stringify(fields) : undefined;
+        // The order is that of the answers, so one key's sends go one at a time.
+        const sending = Promise.resolve(sequence && sequences.get(sequence)).then(async () => {
+          const sent = { ...(await sendOne(cluster, kind, `{"seed":${seed},"index":${index}}`, fields)), sequence };
+          accepted.push(sent);
+          return sent;
+        });
+        if (sequence) sequences.set(sequence, sending);
+        const delivery = await sending;
         if (chance(seed, 'signal', index) < SIGNAL_SHARE) signals.push(signalLater(cluster, seed, index, delivery));
       },
       8,
@@ -104,6 +125,7 @@ export async function runChaos({ seed, count, crashesEach }: ChaosOptions): Prom
       },
       8,
     );
+    faults.outOfOrder = outOfOrder(accepted, receiver.arrivals);
     const known = new Set(accepted.map(({ id }) => id));
     faults.logDisagrees.push(...[...receiver.arrivals.keys()].filter((id) => !known.has(id)));
 
@@ -124,10 +146,8 @@ export async function runChaos({ seed, count, crashesEach }: ChaosOptions): Prom
 }
 
 /** As a careful caller does: repeat the call with its key until it is answered. */
-async function sendOne(cluster: Cluster, seed: number, index: number, destination: object): Promise<Accepted> {
-  const kind = chance(seed, 'kind', index) < 0.3 ? 'submission' : 'webhook';
-  const body = `{"seed":${seed},"index":${index}}`;
-  const request = { ...destination, body, policy: POLICIES[kind], idempotencyKey: `key-${index}` };
+async function sendOne(cluster: Cluster, kind: Kind, body: string, fields: object): Promise<Accepted> {
+  const request = { ...fields, body, policy: POLICIES[kind], idempotencyKey: body };
   const id = await until(async () => {
     const answer = await cluster
       .api('POST', kind === 'webhook' ? DELIVERIES : '/v1/submissions?waitMs=0', request)

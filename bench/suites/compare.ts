@@ -2,6 +2,7 @@ import { setTimeout } from 'node:timers/promises';
 import { connect } from '../../src/client';
 import { ORDER } from '../../test/support/receiver';
 import { bullMq, type Contender, emptyWorkflow, loggingTextbook, textbook } from '../baselines/contenders';
+import { costOf } from '../support/cost';
 import { inParallel, median, percentile, repeated, timed } from '../support/measure';
 import { printTable, printTargets, target } from '../support/report';
 import { ONE_KB, startRig, startTimingReceiver, type TimingReceiver } from '../support/rig';
@@ -46,7 +47,7 @@ export async function compare(): Promise<void> {
       p50: median(arrivals),
       p99: percentile(arrivals, 0.99),
       result: median(results),
-      ...(await costOf(contender)),
+      ...(await costOfOne(contender)),
     };
   };
   const all = [];
@@ -104,21 +105,9 @@ function whenIdle(count: number, measure: () => Promise<number>): Promise<number
   return repeated(count, (index) => setTimeout(60 + ((index * 37) % 50)).then(measure));
 }
 
-/** Temporal Cloud bills a start, each activity, timer and upsert, and a workflow task's local activities as one. */
-async function costOf({ temporal, send }: Contender): Promise<{ events: number; actions: number }> {
+async function costOfOne({ temporal, send }: Contender): Promise<{ events: number; actions: number }> {
   if (!temporal || !send) return { events: Number.NaN, actions: Number.NaN };
-  const handle = temporal.workflow.getHandle(await send());
-  await handle.result();
-  const events = (await handle.fetchHistory()).events ?? [];
-  const billed = events.filter(
-    (event) =>
-      event.workflowExecutionStartedEventAttributes ??
-      event.activityTaskScheduledEventAttributes ??
-      event.timerStartedEventAttributes ??
-      event.upsertWorkflowSearchAttributesEventAttributes,
-  );
-  const localTasks = new Set(
-    events.flatMap((event) => event.markerRecordedEventAttributes?.workflowTaskCompletedEventId?.toString() ?? []),
-  );
-  return { events: events.length, actions: billed.length + localTasks.size };
+  const id = await send();
+  await temporal.workflow.getHandle(id).result();
+  return costOf(temporal, id);
 }

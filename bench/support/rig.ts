@@ -35,18 +35,22 @@ export async function startTimingReceiver(behaviour: Behaviour = () => 200, tls?
   const arrivals = new Map<string, number[]>();
   const events = new EventEmitter().setMaxListeners(0);
   let count = 0;
+  let answer = behaviour;
   const receiver = await startReceiver((received) => {
     receiver.requests.length = 0;
     count++;
     arrivals.set(received.id, [...(arrivals.get(received.id) ?? []), received.at]);
     events.emit(received.id);
-    return behaviour(received);
+    return answer(received);
   }, tls);
   return {
     url: receiver.url,
     close: receiver.close,
     arrivals,
     count: () => count,
+    answerWith(next: Behaviour) {
+      answer = next;
+    },
     /** From the call of `send` until its delivery's first request has come. */
     async latencyOf(send: () => Promise<string>): Promise<number> {
       const sentAt = performance.now();

@@ -6,6 +6,7 @@ import type { Logger } from '../core/logger';
 import { createCatalog } from '../core/policy-catalog';
 import type { CustomPolicy } from '../core/policy-schema';
 import { DEFAULT_TASK_QUEUE } from '../core/temporal-names';
+import { Calls } from '../sending/calls';
 import type { Services } from '../sending/services';
 import type { Store } from '../store/store';
 import { AccountOperations } from './accounts';
@@ -46,5 +47,6 @@ export function createAdmin(options: AdminOptions): Admin {
 
 export function createServices(options: AdminOptions, intake?: Intake): Services {
   const { store, client, taskQueue = DEFAULT_TASK_QUEUE, policies, logger = pino() } = options;
-  return { store, runs: new Runs(client, taskQueue, intake), catalog: createCatalog(policies), logger };
+  const runs = new Runs(client, taskQueue, intake);
+  return { store, runs, calls: new Calls(store, runs), catalog: createCatalog(policies), logger };
 }

@@ -10,10 +10,12 @@ import {
   type OnlyIf,
   onlyIfSchema,
   type SavedEndpoint,
+  TEST_EVENT_TYPE,
 } from '../core/endpoint';
 import { notFound } from '../core/errors';
 import { idSchema } from '../core/fields';
 import { deliveryId, ID_PATTERN, randomId } from '../core/ids';
+import type { LineSummary } from '../core/line';
 import { resolvePolicy } from '../core/policy-catalog';
 import { DAY, toIso } from '../core/time';
 import { validate } from '../core/validate';
@@ -21,13 +23,11 @@ import { generateSecret } from '../http/signing';
 import { raiseAlert } from '../sending/alerts';
 import type { Services } from '../sending/services';
 import type { EndpointChange, EndpointContent } from '../store/endpoints';
-
+import { EMPTY_LINE } from '../store/lines';
 import { patched, replaced, rotated } from './endpoint-edits';
-
 import { recheckWaiting } from './recheck';
 
 const ROTATION_OVERLAP_MS = DAY;
-const TEST_EVENT_TYPE = 'postrider.test';
 
 export class EndpointOperations {
   constructor(private readonly services: Services) {}
@@ -59,6 +59,10 @@ export class EndpointOperations {
     const endpoint = ID_PATTERN.test(id) ? await this.services.store.endpoints.find(id) : undefined;
     if (!endpoint || (account !== undefined && endpoint.account !== account)) throw notFound('endpoint', id);
     return endpoint;
+  }
+
+  async lineOf({ id }: Pick<Endpoint, 'id'>): Promise<LineSummary> {
+    return (await this.services.store.lines.summaries(id)).get(id) ?? EMPTY_LINE;
   }
 
   async delete(id: string): Promise<void> {
@@ -107,6 +111,7 @@ export class EndpointOperations {
     if (patch.policy) resolvePolicy(services.catalog, 'webhook', patch.policy);
     const change = await services.store.endpoints.save(id, edit, onlyIf);
     const { account, url, active, updatedAt } = change.after;
+    if (change.before) await services.calls.resend(id);
     if (patch.active === false) await recheckWaiting(services, { endpointId: id });
     if (change.before?.active && !active && account !== OPERATOR_ACCOUNT) {
       services.logger.warn({ endpointId: id, cause }, 'endpoint deactivated');

@@ -8,10 +8,12 @@ import {
   KINDS,
   REASONS,
   STATUSES,
+  WAITS,
 } from '../core/delivery';
 import type { AttemptCounts, Endpoint } from '../core/endpoint';
 import { ERROR_STATUS } from '../core/errors';
 import { JOB_STATUSES, type Job } from '../core/filter';
+import type { LineSummary } from '../core/line';
 import { policyChoiceSchema } from '../core/policy-schema';
 
 const text = z.string().nullable();
@@ -41,11 +43,13 @@ export const stateSchema = z.object({
   account: text,
   eventType: text,
   reference: text,
+  orderingKey: text,
   policy: z.string(),
   round: count,
   attemptCount: count,
   maxAttempts: count,
   nextAttemptAt: time.nullable(),
+  waitingFor: z.enum(WAITS).nullable(),
   expiresAt: time.nullable(),
   mayHaveArrived: z.boolean(),
   sendingSince: time.nullable(),
@@ -78,6 +82,14 @@ export const endpointSchema = z.object({
   createdAt: time,
   updatedAt: time,
 }) satisfies z.ZodType<Endpoint>;
+
+export const lineSchema = z.object({
+  length: count,
+  behindKey: count,
+  oldestSince: time.nullable(),
+  waitingFor: z.enum(WAITS).nullable(),
+  heldUntil: time.nullable(),
+}) satisfies z.ZodType<LineSummary>;
 
 export const countsSchema = z.object({
   successes: count,

@@ -79,7 +79,8 @@ function addSending(program: Command): void {
       .option('--event-type <type>', 'the kind of event')
       .option('--account <id>', 'the account that it belongs to')
       .option('--reference <text>', 'your own handle, to search by')
-      .option('--idempotency-key <key>', 'a repeat with this key sends nothing new');
+      .option('--idempotency-key <key>', 'a repeat with this key sends nothing new')
+      .option('--ordering-key <key>', 'webhooks with the same destination and key arrive in order');
   const withDestination = (command: Command) =>
     withPolicy(
       withContent(
@@ -142,12 +143,13 @@ function addEndpoints(program: Command): void {
     withPolicy(command.option('--url <url>').option('--secret <secret>', 'default: a new one'))
       .option('--event-types <types>', 'with commas; default: all')
       .option('--rate-limit <count>', 'requests a second')
-      .option('--max-concurrency <count>', 'requests in flight from each worker (default: 64)');
+      .option('--max-concurrency <count>', 'requests in flight (default: 64)');
   const endpoints = program.command('endpoints').description("manage accounts' endpoints");
   withPaging(client(endpoints, 'list', 'list endpoints').option('--account <id>')).action(
     lazy(commands.endpoints, 'list'),
   );
   client(endpoints, 'show <id>', 'show an endpoint').action(lazy(commands.endpoints, 'show'));
+  client(endpoints, 'line <id>', 'show what waits for an endpoint').action(lazy(commands.endpoints, 'showLine'));
   withSettings(client(endpoints, 'create', 'create an endpoint, and print its secret').option('--account <id>'))
     .option('--id <id>', 'your own id; an endpoint that has it is left as it is')
     .option('--overwrite', 'with --id, replace that endpoint')

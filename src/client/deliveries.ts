@@ -1,7 +1,7 @@
 import { type DeliveryState, isFinal, isSettled, type Kind, STATUSES } from '../core/delivery';
 import { isOutage, isRefusal, PostriderError } from '../core/errors';
 import { deliveryId } from '../core/ids';
-import { type DeliveryRequest, type RetryOptions, retryOptionsSchema } from '../core/request';
+import { assertFitsKind, type DeliveryRequest, type RetryOptions, retryOptionsSchema } from '../core/request';
 import { SECOND, toIso } from '../core/time';
 import { assertAccepts, meets, type RetryCondition, retryOf } from '../core/transitions';
 import { validate } from '../core/validate';
@@ -34,6 +34,7 @@ export class Deliveries {
 
   /** Resolves once Temporal has stored the delivery. There is no `runId` if the log had it already. */
   async accept(kind: Kind, request: DeliveryRequest): Promise<{ state: DeliveryState; runId?: string }> {
+    assertFitsKind(kind, request);
     const id = deliveryId(kind, request);
     const { state, isRepeat } = await this.vantage.vet({ id, kind, createdAt: toIso(Date.now()) }, request);
     return { state, runId: isRepeat ? undefined : await startDelivery(this.runs, kind, request, id) };

@@ -42,13 +42,11 @@ export class Runs {
     return this.signalOrReopen(delivery, { resume: true }, SIGNALS.cancel, []);
   }
 
-  /** Signals a workflow if it is open. */
-  async signal(id: string, name: string, ...args: unknown[]): Promise<void> {
+  /** Signals a workflow, and returns false if it is not open. */
+  async signal(id: string, name: string, ...args: unknown[]): Promise<boolean> {
     const handle = this.temporal.workflow.getHandle(id);
-    await unless(
-      WorkflowNotFoundError,
-      callTemporal(this.temporal, () => handle.signal(name, ...args)),
-    );
+    const signalled = callTemporal(this.temporal, () => handle.signal(name, ...args)).then(() => true);
+    return (await unless(WorkflowNotFoundError, signalled)) ?? false;
   }
 
   async signalWithStart(type: string, workflowId: string, input: unknown, signal: string, options = {}): Promise<void> {

@@ -7,6 +7,7 @@ import type { DeliveryRequest, EventRequest, Published } from '../core/request';
 import { codeSpan, summarize } from '../core/summary';
 import { WORKFLOW_TYPES } from '../core/temporal-names';
 import { MINUTE } from '../core/time';
+import { awaitPlace } from './await-place';
 import { refusalOf } from './run-state';
 import type { Runs } from './runs';
 import { callTemporal, callWorker, unless } from './temporal-call';
@@ -22,10 +23,17 @@ interface Start {
   summary: string;
 }
 
-/** Returns the id of the run that has the request. */
+/** Returns the id of the run that has the request; with an ordering key, only once it has its place in the log. */
 export async function startDelivery(runs: Runs, kind: Kind, request: DeliveryRequest, id: string): Promise<string> {
   const start = { type: WORKFLOW_TYPES[kind], id, request, content: request.body, summary: summarize(kind, request) };
-  return (await (runs.intake?.pace(id, () => startOnce(runs, start)) ?? startOnce(runs, start))).runId;
+  const isOrdered = request.orderingKey !== undefined;
+  const started: { runId: string; isInLog?: boolean } = await (runs.intake?.pace(
+    id,
+    () => startOnce(runs, start),
+    isOrdered,
+  ) ?? startOnce(runs, start));
+  if (isOrdered && !started.isInLog) await awaitPlace(runs, id);
+  return started.runId;
 }
 
 /** Starts an event's fan-out, and does not wait for it. */

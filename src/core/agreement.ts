@@ -10,6 +10,15 @@ export interface Known {
   attempt?: Attempt;
   /** Whether the operator and the caller have been told all that there is to tell of `state`. */
   isAnnounced?: boolean;
+  /** It makes no attempt until it is called. */
+  awaitsCall?: boolean;
+  watchers?: Watcher[];
+}
+
+/** A caller's workflow that waits for the delivery to settle, and the signal that wakes it. */
+export interface Watcher {
+  workflowId: string;
+  signal: string;
 }
 
 /** The state that the log should hold, given what a run knows; the same object if it holds that already. */

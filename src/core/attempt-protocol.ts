@@ -1,7 +1,7 @@
 // What a delivery's workflow and its activities say to each other. These shapes are stored in running workflows'
 // histories: add optional fields, and change no others.
 import type { Known } from './agreement';
-import type { Attempt, DeliveryState, Kind } from './delivery';
+import type { Attempt, DeliveryState, Kind, WaitingFor } from './delivery';
 import type { Policy } from './policy-schema';
 import type { DeliveryRequest } from './request';
 import { MINUTE, SECOND } from './time';
@@ -9,10 +9,10 @@ import { MINUTE, SECOND } from './time';
 /** Where an attempt runs: inside the workflow task, on the main task queue, or on the overflow queue. */
 export type Lane = 'local' | 'main' | 'overflow';
 
-/** How long an attempt may wait in each lane for its destination's turn. */
+/** How long a called attempt may wait in each lane for a slot. Any other waits for a second at most. */
 export const LANE_WAIT_MS: Record<Lane, number> = { local: SECOND, main: SECOND, overflow: 10 * MINUTE };
 
-/** Each heartbeat is a write in Temporal, so the thousands of waiters in the overflow lane beat more slowly. */
+/** Each heartbeat is a write in Temporal, so the long requests of the overflow lane beat more slowly. */
 export const HEARTBEAT_TIMEOUT_MS = { main: 10 * SECOND, overflow: 30 * SECOND } as const;
 
 export function heartbeatIntervalMs(timeoutMs: number): number {
@@ -52,6 +52,8 @@ export interface Admission {
   searchable: boolean;
   /** The run was Reset to before this step, so what it was asked to do has been done once. */
   isRerun?: boolean;
+  /** Its sender is asking the run whether it has its place, and a local attempt would hold up the answer. */
+  isAwaited?: boolean;
 }
 
 export interface AttemptInput {
@@ -59,8 +61,6 @@ export interface AttemptInput {
   /** The revision that the workflow knows. If the log is past it, the attempt has been made already. */
   revision: number;
   lane: Lane;
-  /** It has slept for its place under a rate limit, and goes before newcomers. */
-  hasTicket?: boolean;
 }
 
 interface Outcome {
@@ -84,8 +84,12 @@ export interface Advanced extends Outcome {
 /** Nothing was sent and no attempt was used. */
 export interface NotSent extends Outcome {
   type: 'not_sent';
-  /** `missing`: the log lacks the delivery or its latest changes, as after a restore from a backup. */
-  cause: 'busy' | 'rate_limit' | 'error' | 'missing';
+  /**
+   * `line`: it has a place in its destination's line, and waits for a call; or if `waitMs` is not 0, that long at most.
+   * `missing`: the log lacks the delivery or its latest changes, as after a restore from a backup.
+   */
+  cause: 'line' | 'busy' | 'error' | 'missing';
+  waitingFor?: WaitingFor;
   error?: string;
   /** A "sending" mark that may have reached the log although no request followed it. */
   voidMark?: number;

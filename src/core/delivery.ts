@@ -30,12 +30,15 @@ export const ATTEMPT_ERROR_CODES = [
   'network',
 ] as const;
 
+export const WAITS = ['concurrency', 'rate_limit', 'retry_after', 'ordering'] as const;
+
 /** The account whose endpoints receive the operator's alerts. */
 export const OPERATOR_ACCOUNT = '_operator';
 
 export type Kind = (typeof KINDS)[number];
 export type Status = (typeof STATUSES)[number];
 export type Reason = (typeof REASONS)[number];
+export type WaitingFor = (typeof WAITS)[number];
 export type AttemptErrorCode = (typeof ATTEMPT_ERROR_CODES)[number];
 
 export interface AttemptError {
@@ -77,6 +80,7 @@ export interface DeliveryState {
   account: string | null;
   eventType: string | null;
   reference: string | null;
+  orderingKey: string | null;
   /** The policy's name, or `custom`. */
   policy: string;
   round: number;
@@ -84,6 +88,8 @@ export interface DeliveryState {
   attemptCount: number;
   maxAttempts: number;
   nextAttemptAt: string | null;
+  /** Why no attempt is being made although one is due. */
+  waitingFor: WaitingFor | null;
   expiresAt: string | null;
   /** Some attempt, in any round, may have arrived. Once true, it stays true. */
   mayHaveArrived: boolean;

@@ -3,6 +3,7 @@ import { headersSchema, labelSchema, maxAttemptsSchema, urlSchema, wholeNumber }
 import { type PolicyChoice, policyChoiceSchema } from './policy-schema';
 
 export const DEFAULT_MAX_CONCURRENCY = 64;
+export const TEST_EVENT_TYPE = 'postrider.test';
 /** An event's list of deliveries has to fit in one Temporal payload. */
 export const MAX_ENDPOINTS_PER_ACCOUNT = 5000;
 
@@ -37,7 +38,9 @@ export const endpointInputSchema = z.strictObject({
   headers: headersSchema.nullish().describe('Stored encrypted. Reads return only their names.'),
   active: z.boolean().optional(),
   rateLimit: z.number().min(0.001).max(100_000).nullish().describe('Requests a second, across all workers.'),
-  maxConcurrency: wholeNumber(1, 1000).nullish().describe('Requests in flight from each worker. Default: 64.'),
+  maxConcurrency: wholeNumber(1, 1000)
+    .nullish()
+    .describe('Requests in flight: from each worker, and from all while a line stands. Default: 64.'),
 });
 
 export const endpointPatchSchema = endpointInputSchema.partial();

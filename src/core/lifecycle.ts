@@ -30,16 +30,19 @@ export interface Run extends Pick<Admission, 'state' | 'policy' | 'notify'> {
 
 export type Step =
   | { do: 'record'; state: DeliveryState; attempt: Attempt }
-  | { do: 'rejoin' | 'obey' | 'announce' | 'attempt' | 'continueAsNew' | 'complete' | 'fail' }
+  | { do: 'rejoin' | 'obey' | 'announce' | 'wakeWatchers' | 'attempt' | 'continueAsNew' | 'complete' | 'fail' }
   | { do: 'wait' | 'hold'; until: number };
 
 export interface Surroundings {
   now: number;
   hasMail: boolean;
+  /** A call has come since its last try began. */
+  isCalled?: boolean;
+  isWatched?: boolean;
   historyIsLong: boolean;
 }
 
-export function nextStep(run: Run, { now, hasMail, historyIsLong }: Surroundings): Step {
+export function nextStep(run: Run, { now, hasMail, isCalled, isWatched, historyIsLong }: Surroundings): Step {
   const { state } = run;
   if (run.unrecorded) return { do: 'record', ...run.unrecorded };
   if (run.apart) return { do: 'rejoin' };
@@ -47,13 +50,18 @@ export function nextStep(run: Run, { now, hasMail, historyIsLong }: Surroundings
   if (!run.hasReacted && (hasMail || hasExpired(state, now))) return { do: 'obey' };
   if (hasNews(run)) return { do: 'announce' };
   if (hasMail) return { do: 'obey' };
+  if (isWatched && isSettled(state)) return { do: 'wakeWatchers' };
   if (isFinal(state)) return { do: 'complete' };
   if (historyIsLong) return { do: 'continueAsNew' };
+  const isDue = !isSettled(state) && (now >= run.dueAt || (isCalled && run.held?.cause === 'line'));
+  if (isDue) return { do: 'attempt' };
+  // A log that calls a delivery which is not due has been set back, and holds a turn for it.
+  if (isCalled) return { do: 'rejoin' };
   if (isSettled(state)) {
     const closeAt = state.kind === 'webhook' ? Date.parse(state.updatedAt) + run.policy.holdFailedMs : NEVER;
     return now < closeAt ? { do: 'hold', until: Math.min(closeAt, expiryOf(state)) } : { do: 'fail' };
   }
-  return now < run.dueAt ? { do: 'wait', until: Math.min(run.dueAt, expiryOf(state)) } : { do: 'attempt' };
+  return { do: 'wait', until: Math.min(run.dueAt, expiryOf(state)) };
 }
 
 /** `carried` is what the run before this one knew when it continued as new. */
@@ -81,7 +89,7 @@ export function afterTry(before: Run, result: AttemptResult | undefined, now: nu
   if (!result) return { ...run, apart: 'unsure' };
   if (result.type === 'not_sent') {
     const apart = result.cause === 'missing' ? 'lost' : result.cause === 'error' ? 'unsure' : undefined;
-    return { ...run, held: result, apart };
+    return { ...run, held: result, apart, ...(result.cause === 'line' && result.waitMs === 0 && { dueAt: NEVER }) };
   }
   const { state, unrecorded: attempt, recovered = false } = result;
   const outcome = attempt ? { unrecorded: { state, attempt } } : { state };
@@ -127,7 +135,7 @@ export function afterProgress(run: Run, state: DeliveryState, isSending: boolean
 }
 
 export function knownBy(run: Run): Known {
-  return { state: run.state, policy: run.policy, isAnnounced: !hasNews(run) };
+  return { state: run.state, policy: run.policy, isAnnounced: !hasNews(run), awaitsCall: run.dueAt === NEVER };
 }
 
 export function concernsOperator({ state, endpointRecovered }: Run): boolean {
@@ -143,8 +151,8 @@ function hasNews(run: Run): boolean {
   return isNew && (concernsOperator(run) || run.notify !== undefined);
 }
 
-function isFirstTry({ state, waitMs }: Admission): boolean {
-  return state.kind === 'webhook' && waitMs === 0 && state.revision === 0;
+function isFirstTry({ state, waitMs, isAwaited }: Admission): boolean {
+  return state.kind === 'webhook' && waitMs === 0 && state.revision === 0 && !isAwaited;
 }
 
 function notLocal(lane: Lane): Lane {

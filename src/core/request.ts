@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { bodyOf } from './body';
-import type { Status } from './delivery';
+import type { Kind, Status } from './delivery';
 import { invalidField } from './errors';
 import {
   headersSchema,
@@ -26,6 +26,7 @@ const content = {
   contentType: headerValueSchema.min(1).max(255).optional().describe('Default: application/json.'),
   reference: labelSchema.optional().describe('Your own handle, such as an order id, to search by.'),
   idempotencyKey: labelSchema.optional(),
+  orderingKey: labelSchema.optional().describe('Webhooks with the same destination and key arrive in order.'),
 };
 
 export const sendRequestSchema = z.strictObject({
@@ -96,6 +97,12 @@ export function checkedRequest(valid: SendRequest, rawPayload?: RawPayload): Del
     throw invalidField('expiresAt', 'must be later than deliverAt.');
   }
   return request;
+}
+
+export function assertFitsKind(kind: Kind, { orderingKey }: Pick<SendRequest, 'orderingKey'>): void {
+  if (kind === 'submission' && orderingKey !== undefined) {
+    throw invalidField('orderingKey', 'is for webhooks and events. To keep orders in order, wait for each result.');
+  }
 }
 
 export function withBody<T extends { payload?: unknown; body?: string }>(

@@ -1,6 +1,8 @@
 import type { DeliveryRecord, DeliveryState } from './delivery';
 import type { Backoff, Policy } from './policy-schema';
-import { DAY, SECOND, toIso } from './time';
+import { DAY, MINUTE, SECOND, toIso } from './time';
+
+const MAX_HOLD_MS = 10 * MINUTE;
 
 /** The wait after attempt `number` (from 1), before jitter. */
 export function baseWaitMs(backoff: Backoff, number: number): number {
@@ -23,6 +25,11 @@ export function baseWaitsMs(backoff: Backoff, maxAttempts: number): number[] {
 export function nextWaitMs(policy: Policy, number: number, random: number, retryAfterMs = 0): number {
   const wait = Math.round(baseWaitMs(policy.backoff, number) * (1 + policy.jitter * (2 * random - 1)));
   return policy.honorRetryAfter ? Math.max(wait, Math.min(retryAfterMs, DAY)) : wait;
+}
+
+/** How long an answer asks that nothing at all be sent to its destination. */
+export function holdMs(policy: Policy, statusCode: number | null, retryAfterMs: number): number {
+  return policy.honorRetryAfter && (statusCode === 429 || statusCode === 503) ? Math.min(retryAfterMs, MAX_HOLD_MS) : 0;
 }
 
 /** A `Retry-After` header, in seconds or as a date, as a wait from `now`; 0 if it is neither. */

@@ -2,7 +2,7 @@ import type { Kind } from './delivery';
 
 export const DEFAULT_TASK_QUEUE = 'postrider';
 
-/** Where attempts wait for a busy destination, so that they take no slot from a healthy one. */
+/** Where attempts at slow destinations run, so that they take no slot from a healthy one. */
 export function overflowQueue(taskQueue: string): string {
   return `${taskQueue}-overflow`;
 }
@@ -19,6 +19,10 @@ export const SIGNALS = {
   recheck: 'recheck',
   /** To a delivery: where the log stands, after an attempt that Temporal retried or an outcome that came late. */
   progress: 'progress',
+  /** To a delivery in a line: its turn has come. */
+  call: 'call',
+  /** To a delivery: a caller's workflow wants to be woken when it settles. */
+  watch: 'watch',
   /** To a bulk retry. */
   stop: 'stop',
   /** To a destination's alert watch. */

@@ -1,7 +1,9 @@
 import type { Identity } from '../client/deliveries';
 import { agreedState, type Known } from '../core/agreement';
+import { destinationOf } from '../core/line';
 import { lostRequest } from '../core/lost-request';
 import type { StoredDelivery } from '../store/delivery-log';
+import { changeDelivery } from './change';
 import { planDelivery } from './plan';
 import { findRequest } from './run-input';
 import type { Services } from './services';
@@ -27,10 +29,12 @@ export async function agree(
     const lost = lostRequest(state, options.policy, Date.now());
     if (agreed !== state) {
       logger.warn({ id: state.id, from: state.status, to: agreed.status }, 'log mended');
-      await store.log.change(state, agreed, { attempt: known?.attempt });
+      await changeDelivery(services, state, agreed, { attempt: known?.attempt });
     } else if (lost) {
-      await store.log.change(state, lost.next, { attempt: lost.attempt });
+      await changeDelivery(services, state, lost.next, { attempt: lost.attempt });
     } else {
+      // Whoever lost track of the delivery may also have left its line's calls unsent.
+      await services.calls.resend(destinationOf(state));
       return stored;
     }
   }

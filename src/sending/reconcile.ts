@@ -1,10 +1,12 @@
 import { kindOf, knownBy, refusalOf } from '../client/run-state';
 import { isOpen } from '../client/runs';
 import { isFinal, isSettled } from '../core/delivery';
+import { awaitsCall } from '../core/line';
 import { SIGNALS } from '../core/temporal-names';
 import { afterRefusal } from '../core/transitions';
 import type { StoredDelivery } from '../store/delivery-log';
 import { agree } from './agree';
+import { changeDelivery } from './change';
 import type { Services } from './services';
 
 /** From outside a delivery's run: has the log agree with it, and settles what a run that is gone has left undone. */
@@ -23,18 +25,23 @@ export async function reconcile(services: Services, id: string): Promise<StoredD
   const hasMissedEnd = isSettled(stored.state) && stored.state.revision > (known?.state.revision ?? -1);
   if (isOpen(run)) {
     if (known && hasMissedEnd && isFinal(stored.state)) await runs.signal(id, SIGNALS.progress, stored.state);
+    // A restore has lost its place, or a crash its call.
+    if (known?.awaitsCall && !awaitsCall(await store.lines.stageOf(id))) await runs.signal(id, SIGNALS.call);
     return stored;
   }
   const wasCutOff = run !== undefined && !['COMPLETED', 'FAILED'].includes(run.status.name);
-  return finishForRun(services, stored, known ? hasMissedEnd || !known.isAnnounced : wasCutOff);
+  const finished = await finishForRun(services, stored, known ? hasMissedEnd || !known.isAnnounced : wasCutOff);
+  for (const { workflowId, signal } of known?.watchers ?? []) await runs.signal(workflowId, signal);
+  return finished;
 }
 
 /** `isUntold`: if the delivery has settled, its run did not live to announce that. */
 async function finishForRun(
-  { store, runs, logger }: Services,
+  services: Services,
   stored: StoredDelivery,
   isUntold: boolean,
 ): Promise<StoredDelivery | undefined> {
+  const { store, runs, logger } = services;
   const { state, present, announcement } = stored;
   const isTerminated = !isSettled(state) && state.sendingSince === null;
   const owesAnnouncement = isSettled(state) && isUntold && announcement === null;
@@ -45,7 +52,7 @@ async function finishForRun(
   if (hasDeadRetry) await store.log.noteRetry(state.id, null);
   if (owesAnnouncement) await store.log.noteAnnouncement(state, 'owed');
   const terminated = afterRefusal(state, 'terminated', Date.now());
-  if (isTerminated && (await store.log.change(state, terminated, { owesAnnouncement: true }))) {
+  if (isTerminated && (await changeDelivery(services, state, terminated, { owesAnnouncement: true }))) {
     logger.warn({ id: state.id }, 'workflow terminated');
   }
   return store.log.find(state.id);

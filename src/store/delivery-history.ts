@@ -4,14 +4,17 @@ import type { DeliveryFilter, Page, PageQuery } from '../core/filter';
 import { upcomingAttempts } from '../core/schedule';
 import type { Database } from './database';
 import { type RequestOptions, toAttempt, toPresentState, toState } from './delivery-rows';
+import { waitsOf } from './lines';
 import { beyond, type Order, toPage } from './paging';
 import type { Expressions, Row } from './tables';
 
 export interface HistoryFilter extends DeliveryFilter {
   /** Last changed before this time. */
   updatedBefore?: number;
-  /** Its next attempt was due before this time. */
+  /** Its next attempt was due before this time, and it is not waiting in a line. */
   dueBefore?: number;
+  /** Leaves out those that upkeep has put off until after this time. */
+  lookAt?: number;
 }
 
 const EQUALITIES = ['reference', 'endpointId', 'account', 'eventType', 'kind'] as const;
@@ -34,7 +37,8 @@ export class DeliveryHistory {
 
   /** Newest first, as people see it: a retry that was accepted shows as its new round. */
   async list(filter: DeliveryFilter, page: PageQuery): Promise<Page<DeliveryState>> {
-    return toPage(await this.rows(filter, page, 'desc'), page.limit, toPresentState);
+    const rows = await this.rows(filter, page, 'desc');
+    return toPage(rows, page.limit, await this.presenter(rows));
   }
 
   /** Oldest first and as stored, for work over many deliveries. */
@@ -64,7 +68,7 @@ export class DeliveryHistory {
     const attempts = (await this.attempts(id)).filter(
       ({ round, number }) => round < row.round || (round === row.round && number <= row.attemptCount),
     );
-    const state = toPresentState(row);
+    const state = (await this.presenter([row]))(row);
     const { policy }: RequestOptions = JSON.parse(row.options);
     return { ...state, body: row.body.toString(), attempts, upcoming: upcomingAttempts(state, policy.backoff) };
   }
@@ -76,21 +80,29 @@ export class DeliveryHistory {
 
   /** The endpoints and accounts that take no deliveries, but still have some waiting. */
   async blockedScopes(): Promise<({ endpointId: string } | { account: string })[]> {
-    const waiting = this.database.sql.selectFrom('deliveries').distinct().where('status', 'in', WAITING_STATUSES);
-    const endpoints = await waiting
-      .leftJoin('endpoints', 'endpoints.id', 'endpointId')
-      .select('endpointId')
-      .where('endpointId', 'is not', null)
+    const { sql: db } = this.database;
+    const waiting = db.selectFrom('deliveries').select('status').where('status', 'in', WAITING_STATUSES);
+    const endpoints = await db
+      .selectFrom('endpointOwners as owners')
+      .leftJoin('endpoints', 'endpoints.id', 'owners.id')
+      .select('owners.id as endpointId')
       .where((row) => row(row.fn.coalesce('active', row.lit(0)), '=', 0))
-      .$narrowType<{ endpointId: string }>()
+      .where((row) => row.exists(waiting.where('endpointId', '=', sql.ref<string>('owners.id'))))
       .execute();
-    const accounts = await waiting
-      .innerJoin('accounts', 'accounts.id', 'account')
-      .select('accounts.id as account')
+    const accounts = await db
+      .selectFrom('accounts')
+      .select('id as account')
       .where('webhooksSupported', '=', 0)
-      .where('kind', '=', 'webhook')
+      .where((row) =>
+        row.exists(waiting.where('account', '=', sql.ref<string>('accounts.id')).where('kind', '=', 'webhook')),
+      )
       .execute();
     return [...endpoints, ...accounts];
+  }
+
+  private async presenter(rows: Row<'deliveries'>[]): Promise<(row: Row<'deliveries'>) => DeliveryState> {
+    const waits = await waitsOf(this.database.sql, rows);
+    return (row) => ({ ...toPresentState(row), waitingFor: waits.get(row.id) ?? null });
   }
 
   /** Takes one page from each status's range of an index, and merges them. */
@@ -118,7 +130,7 @@ export class DeliveryHistory {
   }
 
   private matches(row: Expressions<'deliveries'>, filter: HistoryFilter): Expression<SqlBool> {
-    const { since, until, updatedBefore, dueBefore } = filter;
+    const { since, until, updatedBefore, dueBefore, lookAt } = filter;
     const best = INDEXES.find((columns) => columns.every((column) => filter[column] !== undefined));
     const conditions = EQUALITIES.flatMap((column) => {
       const value = filter[column];
@@ -131,7 +143,11 @@ export class DeliveryHistory {
     if (since) conditions.push(sql`created_at >= ${Date.parse(since)}`);
     if (until) conditions.push(sql`created_at < ${Date.parse(until)}`);
     if (updatedBefore) conditions.push(sql`created_at < ${updatedBefore} and updated_at < ${updatedBefore}`);
-    if (dueBefore) conditions.push(sql`next_attempt_at < ${dueBefore}`);
+    if (dueBefore) {
+      const isInLine = sql`exists (select 1 from places where delivery_id = id and stage not in ('head', 'behind'))`;
+      conditions.push(sql`next_attempt_at < ${dueBefore} and not ${isInLine}`);
+    }
+    if (lookAt) conditions.push(sql`coalesce(look_again_at, 0) <= ${lookAt}`);
     return row.and(conditions);
   }
 }

@@ -1,9 +1,12 @@
 import { sql } from 'kysely';
-import type { Attempt, DeliveryState } from '../core/delivery';
+import { type Attempt, type DeliveryState, isSettled } from '../core/delivery';
+import { type Call, destinationOf } from '../core/line';
 import type { RetryCondition } from '../core/transitions';
 import type { Database } from './database';
 import { fromAttempt, fromState, type RequestOptions, toPresentState, toState } from './delivery-rows';
 import { countAttempt } from './endpoint-stats';
+import { followChange } from './lines';
+import { LockedLine } from './locked-line';
 import type { Row, Sql } from './tables';
 
 export interface StoredDelivery {
@@ -13,15 +16,20 @@ export interface StoredDelivery {
   present: DeliveryState;
   /** Where upkeep stands with announcing an end that no run will. */
   announcement: 'owed' | 'made' | null;
+  hasPlace: boolean;
 }
 
 /** What is written together with a change of state. */
 export interface Companions {
   /** The attempt that led to it. */
   attempt?: Attempt;
+  /** Until when that attempt's answer holds the whole destination. */
+  holdUntil?: number;
   options?: RequestOptions;
   owesAnnouncement?: boolean;
 }
+
+type ComparisonMark = 'compared_until' | 'orders_compared_until';
 
 /** The writes to the delivery log, each safe to repeat, and the reads that they need. */
 export class DeliveryLog {
@@ -30,15 +38,17 @@ export class DeliveryLog {
   /** Returns false if the id is taken. */
   insert(state: DeliveryState, options: RequestOptions, body: Buffer, attempt?: Attempt): Promise<boolean> {
     return this.database.write(async (transaction) => {
+      const joinsKey = Boolean(state.orderingKey) && !isSettled(state);
       const inserted = await transaction
         .insertInto('deliveries')
-        .values(fromState(state))
+        .values({ ...fromState(state), hasPlace: joinsKey ? 1 : null })
         .onConflict((conflict) => conflict.doNothing())
         .executeTakeFirst();
       if (!inserted.numInsertedOrUpdatedRows) return false;
       const request = { deliveryId: state.id, options: JSON.stringify(options), body };
       await transaction.insertInto('requests').values(request).execute();
       if (attempt) await addAttempt(transaction, state, attempt);
+      if (joinsKey) await (await LockedLine.lock(transaction, destinationOf(state))).joinKey(state);
       return true;
     });
   }
@@ -53,7 +63,14 @@ export class DeliveryLog {
       .executeTakeFirst();
     if (!row) return undefined;
     const announcement = row.announcementOwed === null ? null : row.announcementOwed ? 'owed' : 'made';
-    return { state: toState(row), options: JSON.parse(row.options), present: toPresentState(row), announcement };
+    const hasPlace = row.hasPlace === 1;
+    return {
+      state: toState(row),
+      options: JSON.parse(row.options),
+      present: toPresentState(row),
+      announcement,
+      hasPlace,
+    };
   }
 
   async states(ids: string[]): Promise<Map<string, DeliveryState>> {
@@ -69,21 +86,26 @@ export class DeliveryLog {
 
   /**
    * Stores `next` if the log still stands where the writer saw it, with the same request under way or none, and returns
-   * what it then holds. A repeat, or a writer that was overtaken, changes nothing and gets undefined.
+   * what it then holds, with the calls that follow in its line. A repeat, or a writer that was overtaken, changes nothing and gets undefined.
    */
   change(
     seen: Pick<DeliveryState, 'revision' | 'sendingSince'>,
     next: DeliveryState,
-    { attempt, options, owesAnnouncement }: Companions = {},
-  ): Promise<DeliveryState | undefined> {
-    const { id, kind, endpointId, account, eventType, reference, createdAt, mayHaveArrived, ...changes } =
+    { attempt, holdUntil, options, owesAnnouncement }: Companions = {},
+  ): Promise<{ state: DeliveryState; calls: Call[] } | undefined> {
+    const { id, kind, endpointId, account, eventType, reference, orderingKey, createdAt, mayHaveArrived, ...changes } =
       fromState(next);
     const mark = seen.sendingSince ? Date.parse(seen.sendingSince) : null;
     return this.database.write(async (transaction) => {
       const row = await transaction
         .updateTable('deliveries')
         // A doubt is for good, whatever the writer knew.
-        .set({ ...changes, ...(mayHaveArrived && { mayHaveArrived }), announcementOwed: owesAnnouncement ? 1 : null })
+        .set({
+          ...changes,
+          ...(mayHaveArrived && { mayHaveArrived }),
+          announcementOwed: owesAnnouncement ? 1 : null,
+          lookAgainAt: null,
+        })
         .where('id', '=', id)
         .where('revision', '=', seen.revision)
         .where('sendingSince', mark === null ? 'is' : '=', mark)
@@ -96,7 +118,9 @@ export class DeliveryLog {
         const update = transaction.updateTable('requests').set({ options: JSON.stringify(options) });
         await update.where('deliveryId', '=', id).execute();
       }
-      return toState(row);
+      const state = toState(row);
+      const cause = { hasPlace: row.hasPlace === 1, hasAttempted: attempt !== undefined, holdUntil };
+      return { state, calls: state.revision === seen.revision ? [] : await followChange(transaction, state, cause) };
     });
   }
 
@@ -126,15 +150,23 @@ export class DeliveryLog {
     return (await query.limit(limit).execute()).map(({ id }) => id);
   }
 
-  /** Up to when the log has been compared with Temporal's runs. A restore takes it back with everything else. */
-  async comparedUntil(): Promise<number> {
-    const query = this.database.sql.selectFrom('meta').select('value').where('name', '=', 'compared_until');
+  /** Has upkeep pass over a delivery until `time`, unless it changes. */
+  async lookAgainAt({ id, revision }: DeliveryState, time: number): Promise<void> {
+    await this.database.write((transaction) => {
+      const update = transaction.updateTable('deliveries').set({ lookAgainAt: time });
+      return update.where('id', '=', id).where('revision', '=', revision).execute();
+    });
+  }
+
+  /** How far the log has been compared with Temporal's runs. A restore takes it back with everything else. */
+  async comparedUntil(mark: ComparisonMark): Promise<number> {
+    const query = this.database.sql.selectFrom('meta').select('value').where('name', '=', mark);
     return Number((await query.executeTakeFirstOrThrow()).value);
   }
 
-  async noteCompared(from: number, until: number): Promise<void> {
+  async noteCompared(mark: ComparisonMark, from: number, until: number): Promise<void> {
     const update = this.database.sql.updateTable('meta').set({ value: String(until) });
-    await update.where('name', '=', 'compared_until').where('value', '=', String(from)).execute();
+    await update.where('name', '=', mark).where('value', '=', String(from)).execute();
   }
 }
 

@@ -23,11 +23,13 @@ export function toState(row: Row<'deliveries'>): DeliveryState {
     account: row.account,
     eventType: row.eventType,
     reference: row.reference,
+    orderingKey: row.orderingKey,
     policy: row.policy,
     round: row.round,
     attemptCount: row.attemptCount,
     maxAttempts: row.maxAttempts,
     nextAttemptAt: row.nextAttemptAt === null ? null : toIso(row.nextAttemptAt),
+    waitingFor: null,
     expiresAt: row.expiresAt === null ? null : toIso(row.expiresAt),
     mayHaveArrived: row.mayHaveArrived === 1,
     sendingSince: row.sendingSince === null ? null : toIso(row.sendingSince),
@@ -45,7 +47,9 @@ export function toPresentState(row: Row<'deliveries'>): DeliveryState {
   return presentState(toState(row), retries, Date.now());
 }
 
-export function fromState(state: DeliveryState): Omit<Row<'deliveries'>, 'pendingRetry' | 'announcementOwed'> {
+type StateColumns = Omit<Row<'deliveries'>, 'pendingRetry' | 'announcementOwed' | 'hasPlace' | 'lookAgainAt'>;
+
+export function fromState({ waitingFor: _, ...state }: DeliveryState): StateColumns {
   return {
     ...state,
     nextAttemptAt: state.nextAttemptAt === null ? null : Date.parse(state.nextAttemptAt),

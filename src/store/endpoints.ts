@@ -3,6 +3,7 @@ import { invalidField, PostriderError } from '../core/errors';
 import type { Page, PageQuery } from '../core/filter';
 import { toIso } from '../core/time';
 import type { Database } from './database';
+import { LockedLine } from './locked-line';
 import { beyond, toPage } from './paging';
 import type { Row, Sql } from './tables';
 import type { Vault } from './vault';
@@ -118,7 +119,6 @@ export class Endpoints {
       active: Number(settings.active),
       rateLimit: settings.rateLimit,
       maxConcurrency: settings.maxConcurrency,
-      ...(settings.rateLimit !== before?.rateLimit && { gateAt: 0, ticketAt: 0 }),
       updatedAt: Date.now(),
     };
     const saved = await transaction
@@ -127,6 +127,7 @@ export class Endpoints {
       .onConflict((conflict) => conflict.column('id').doUpdateSet(columns))
       .returningAll()
       .executeTakeFirstOrThrow();
+    if (stored) await adaptLine(transaction, stored, saved);
     return { before, after: this.toEndpoint(saved), secret: credentials.secret };
   }
 
@@ -134,6 +135,14 @@ export class Endpoints {
     const { basicAuth } = this.vault.open<Credentials>(row.id, row.credentials);
     return { ...clearPartOf(row), hasBasicAuth: basicAuth !== null };
   }
+}
+
+/** Whoever is called may be asleep under the old limits, or under a pause that another server asked for. */
+async function adaptLine(transaction: Sql, before: Row<'endpoints'>, after: Row<'endpoints'>): Promise<void> {
+  if ((['url', 'rateLimit', 'maxConcurrency'] as const).every((field) => before[field] === after[field])) return;
+  const line = await LockedLine.lock(transaction, after.id);
+  if (before.url !== after.url) await line.release();
+  await line.call(true);
 }
 
 /** Reads by writing, which takes the rows' locks on both engines; SQLite has no "for update". */

@@ -5,9 +5,10 @@ import type { Database } from './database';
 import { initial } from './migrations/001-initial';
 import { endpointOwners } from './migrations/002-endpoint-owners';
 import { doubtAndAgreement } from './migrations/003-doubt-and-agreement';
+import { lines } from './migrations/004-lines';
 
 /** A released migration never changes. Add the next one at the end. */
-const MIGRATIONS = [initial, endpointOwners, doubtAndAgreement];
+const MIGRATIONS = [initial, endpointOwners, doubtAndAgreement, lines];
 
 /** "post" in ASCII: any number would do that other programs are unlikely to lock. */
 const POSTGRES_LOCK = 0x706f7374;

@@ -1,4 +1,4 @@
-import { DAY } from '../core/time';
+import { DAY, HOUR } from '../core/time';
 import type { Database } from './database';
 
 /** Longer than any alert window, and than the longest gap between two reports. */
@@ -25,6 +25,14 @@ export class Retention {
     await sql
       .deleteFrom('failures')
       .where('at', '<', now - KEEP_FAILURES_MS)
+      .execute();
+    await sql
+      .deleteFrom('lines')
+      // Longer than a hold, or the gap of the slowest rate limit.
+      .where('touchedAt', '<', now - HOUR)
+      .where(({ not, exists, selectFrom }) =>
+        not(exists(selectFrom('places').select('stage').whereRef('places.destination', '=', 'lines.destination'))),
+      )
       .execute();
     await sql.deleteFrom('tokens').where('expiresAt', '<', now).execute();
   }

@@ -1,6 +1,6 @@
 import { closeSync, mkdirSync, openSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { setImmediate } from 'node:timers/promises';
+import { setImmediate, setTimeout } from 'node:timers/promises';
 import Sqlite from 'better-sqlite3';
 import { CompiledQuery, type DatabaseConnection, SqliteDialect, SqliteDriver } from 'kysely';
 import { LRUCache } from 'lru-cache';
@@ -9,12 +9,12 @@ import type { Sql } from './tables';
 
 const MAX_WRITES_PER_COMMIT = 100;
 
-export function openSqlite(file: string): Database {
+export async function openSqlite(file: string): Promise<Database> {
   mkdirSync(dirname(file), { recursive: true });
   // The log holds users' payloads. SQLite gives its side files the mode of this one.
   closeSync(openSync(file, 'a', 0o600));
   const connection = new Sqlite(file);
-  connection.pragma('journal_mode = WAL');
+  await useWriteAheadLog(connection);
   connection.pragma('synchronous = FULL');
   // A checkpoint holds up the commit that sets it off. By default that is one delivery in 30.
   connection.pragma('wal_autocheckpoint = 20000');
@@ -28,6 +28,17 @@ export function openSqlite(file: string): Database {
   dialect.createDriver = () => new ImmediateDriver(config);
   const sql = createSql(dialect);
   return { engine: 'sqlite', sql, write: groupCommits(sql) };
+}
+
+/** Of two processes that switch a new file at once, SQLite fails one without waiting. */
+async function useWriteAheadLog(connection: Sqlite.Database, triesLeft = 20): Promise<void> {
+  try {
+    connection.pragma('journal_mode = WAL');
+  } catch (error) {
+    if (triesLeft === 0 || (error as { code?: string }).code !== 'SQLITE_BUSY') throw error;
+    await setTimeout(50);
+    await useWriteAheadLog(connection, triesLeft - 1);
+  }
 }
 
 /** A deferred transaction that reads and then writes fails, without waiting, when another process wrote in between. */

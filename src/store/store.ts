@@ -8,8 +8,8 @@ import { DeliveryLog } from './delivery-log';
 import { EndpointStats } from './endpoint-stats';
 import { Endpoints } from './endpoints';
 import { Failures } from './failures';
+import { Lines } from './lines';
 import { migrate } from './migrate';
-import { RateLimits } from './rate-limits';
 import { Retention } from './retention';
 import { Vault } from './vault';
 
@@ -28,7 +28,7 @@ export interface Store {
   history: DeliveryHistory;
   endpoints: Endpoints;
   stats: EndpointStats;
-  rateLimits: RateLimits;
+  lines: Lines;
   accounts: Accounts;
   failures: Failures;
   retention: Retention;
@@ -61,7 +61,7 @@ export async function openStore(options: StoreOptions): Promise<Store> {
     history: new DeliveryHistory(database),
     endpoints: new Endpoints(database, vault),
     stats: new EndpointStats(database),
-    rateLimits: new RateLimits(database),
+    lines: new Lines(database),
     accounts: new Accounts(database),
     failures: new Failures(database),
     retention: new Retention(database),

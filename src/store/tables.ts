@@ -1,5 +1,6 @@
 import type { ExpressionBuilder, Generated, Kysely, Selectable } from 'kysely';
-import type { AttemptErrorCode, DeliveryState, Reason } from '../core/delivery';
+import type { AttemptErrorCode, DeliveryState, Reason, WaitingFor } from '../core/delivery';
+import type { Stage } from '../core/line';
 
 // Times are milliseconds since the epoch, flags are 0 or 1, and JSON is text, so that both databases read alike.
 // Column names are snake_case in SQL.
@@ -32,9 +33,6 @@ export interface Tables {
     active: number;
     rateLimit: number | null;
     maxConcurrency: number | null;
-    /** The rate limit's next free time to send, and its next free time to come back. */
-    gateAt: Generated<number>;
-    ticketAt: Generated<number>;
     failingSince: number | null;
     recoveredAt: Generated<number>;
     createdAt: number;
@@ -42,13 +40,37 @@ export interface Tables {
   };
   /** The account that each endpoint id was first created for. A row outlives its endpoint. */
   endpointOwners: { id: string; account: string };
-  deliveries: Omit<DeliveryState, keyof StoredOtherwise> &
+  deliveries: Omit<DeliveryState, keyof StoredOtherwise | 'waitingFor'> &
     StoredOtherwise & {
       /** The condition of a retry that was accepted, until its run has acted on it. */
       pendingRetry: string | null;
       /** For an end that no run will announce: 1 until upkeep has done so, then 0. */
       announcementOwed: number | null;
+      /** 1 while it has a row in `places`, so that the others never have to look there. */
+      hasPlace: number | null;
+      /** Upkeep found its run open, and passes over it until this time or its next change. */
+      lookAgainAt: number | null;
     };
+  /** A destination's pace. Its row is the lock for every change to its places. */
+  lines: {
+    destination: string;
+    heldUntil: Generated<number>;
+    lastStartAt: Generated<number>;
+    bottleneck: Generated<WaitingFor>;
+    touchedAt: number;
+  };
+  places: {
+    deliveryId: string;
+    destination: string;
+    stage: Stage;
+    /** A line is in the order of these two. */
+    rank: number;
+    dueAt: number;
+    calledAt: Generated<number>;
+    orderingKey: string | null;
+    /** Among the places with its key. */
+    position: Generated<number>;
+  };
   /** What never changes, apart from the row above so that a change of status does not rewrite the body. */
   requests: { deliveryId: string; options: string; body: Buffer };
   attempts: {

@@ -1,8 +1,12 @@
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
 import type { AttemptObservation } from '../../activities/deps';
 import { WAITING_STATUSES } from '../core/delivery';
+import type { LineSummary } from '../core/line';
 import { SECOND } from '../core/time';
 import type { Store } from '../store/store';
+
+/** Each label is a series to store, so only the longest lines get one. */
+const MAX_LINES = 100;
 
 export interface Metrics {
   registry: Registry;
@@ -46,6 +50,7 @@ export function createMetrics(store: Store): Metrics {
       }
     },
   });
+  addLineGauges(registry, store);
   return {
     registry,
     observeAttempt({ kind, outcome, durationMs, latenessMs }) {
@@ -54,4 +59,41 @@ export function createMetrics(store: Store): Metrics {
       lateness.observe({ kind }, latenessMs / SECOND);
     },
   };
+}
+
+function addLineGauges(registry: Registry, store: Store): void {
+  let reading: Promise<[string, LineSummary][]> | undefined;
+  // Both gauges are collected at once, and share one read.
+  const longest = () => {
+    reading ??= store.lines
+      .summaries()
+      .then((lines) => [...lines].sort(([, a], [, b]) => sizeOf(b) - sizeOf(a)).slice(0, MAX_LINES))
+      .catch(() => [])
+      .finally(() => {
+        reading = undefined;
+      });
+    return reading;
+  };
+  const addGauge = (name: string, help: string, valueIn: (line: LineSummary) => number) =>
+    new Gauge({
+      name,
+      help,
+      labelNames: ['destination'],
+      registers: [registry],
+      async collect() {
+        const lines = await longest();
+        this.reset();
+        for (const [destination, line] of lines) this.set({ destination }, valueIn(line));
+      },
+    });
+  addGauge('postrider_line_length', 'Deliveries that are due and wait for their destination or their key.', sizeOf);
+  addGauge(
+    'postrider_line_age_seconds',
+    'How long the oldest of them has waited.',
+    ({ oldestSince }) => (Date.now() - Date.parse(oldestSince ?? '')) / SECOND,
+  );
+}
+
+function sizeOf({ length, behindKey }: LineSummary): number {
+  return length + behindKey;
 }

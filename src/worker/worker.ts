@@ -12,8 +12,8 @@ import { PostriderError } from '../core/errors';
 import { overflowQueue } from '../core/temporal-names';
 import { DAY, HOUR, SECOND } from '../core/time';
 import { AddressGuard, type Resolver } from '../http/address-guard';
-import { DestinationLimits, LANE_SLOTS } from '../http/destination-limits';
 import { Sender } from '../http/sender';
+import { LANE_SLOTS, Slots } from '../http/slots';
 import { workflowSource } from './bundle';
 import { createMetrics } from './metrics';
 import { ensureMaintenanceSchedule, ensureSearchAttributes } from './namespace-setup';
@@ -77,7 +77,7 @@ export async function createWorker(options: WorkerOptions): Promise<PostriderWor
   const activities = createActivities({
     ...services,
     sender,
-    limits: new DestinationLimits(),
+    slots: new Slots(),
     supervisor,
     signingSecret,
     searchable,

@@ -1,5 +1,6 @@
 import type { AttemptCounts, Endpoint, EndpointPatch } from '../../../src/core/endpoint';
 import type { Page } from '../../../src/core/filter';
+import type { LineSummary } from '../../../src/core/line';
 import { type Params, queryString } from '../state/route';
 import { call, get } from './http';
 
@@ -19,6 +20,10 @@ export function readEndpoint(id: string, signal: AbortSignal): Promise<Endpoint>
 
 export function readHourlyStats(id: string, hours: number, signal: AbortSignal): Promise<{ data: Period[] }> {
   return get(`${PATH}/${id}/stats?hours=${hours}`, signal);
+}
+
+export function readLine(id: string, signal: AbortSignal): Promise<LineSummary> {
+  return get(`${PATH}/${id}/line`, signal);
 }
 
 export function createEndpoint(settings: EndpointPatch): Promise<Endpoint & { secret: string }> {

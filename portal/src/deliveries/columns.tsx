@@ -6,7 +6,7 @@ import { type Column, Lines } from '../ui/table';
 import { Age, Countdown } from '../ui/time';
 import { RetryButton } from './buttons';
 import { hasFailed } from './status';
-import { STATUS_BADGES, titleOf, troubleOf } from './wording';
+import { STATUS_BADGES, titleOf, troubleOf, WAITS } from './wording';
 
 export const COLUMNS = {
   event: {
@@ -47,6 +47,8 @@ export const COLUMNS = {
     cell: (delivery) => {
       if (isSettled(delivery)) return <span class="note">{NONE}</span>;
       if (delivery.sendingSince) return 'under way';
+      if (delivery.waitingFor)
+        return <span title={WAITS[delivery.waitingFor].why}>{WAITS[delivery.waitingFor].brief}</span>;
       return delivery.nextAttemptAt ? <Countdown to={delivery.nextAttemptAt} /> : 'due now';
     },
   },

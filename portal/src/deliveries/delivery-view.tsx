@@ -101,6 +101,7 @@ function Details({ delivery }: Props): VNode {
     ),
     Account: account && <a href={linkTo('/', { account })}>{account}</a>,
     Reference: reference && <a href={linkTo('/', { search: reference })}>{reference}</a>,
+    'Ordering key': delivery.orderingKey,
     Attempts: `${attemptCount} of ${maxAttempts}${round > 1 ? ` in round ${round}` : ''}`,
     Policy: delivery.policy,
     Created: <Time at={delivery.createdAt} />,

@@ -4,7 +4,7 @@ import { formatDuration } from '../../../src/core/time';
 import { formatCount } from '../ui/format';
 import { Countdown, Time } from '../ui/time';
 import { Verbatim } from '../ui/verbatim';
-import { describeAttempt } from './wording';
+import { describeAttempt, WAITS } from './wording';
 
 /** Newest first: the attempts to come, then each round. */
 export function Timeline({ delivery }: { delivery: DeliveryRecord }): VNode {
@@ -35,7 +35,7 @@ export function Timeline({ delivery }: { delivery: DeliveryRecord }): VNode {
   );
 }
 
-function Upcoming({ delivery: { upcoming, sendingSince } }: { delivery: DeliveryRecord }): VNode | null {
+function Upcoming({ delivery: { upcoming, sendingSince, waitingFor } }: { delivery: DeliveryRecord }): VNode | null {
   const [next, ...later] = upcoming;
   if (!next) return null;
   return (
@@ -43,12 +43,14 @@ function Upcoming({ delivery: { upcoming, sendingSince } }: { delivery: Delivery
       <li class="upcoming info">
         <div class="attempt-header">
           <strong>
-            Attempt {next.number}, {sendingSince ? 'under way' : <Countdown to={next.at} />}
+            Attempt {next.number},{' '}
+            {sendingSince ? 'under way' : waitingFor ? WAITS[waitingFor].brief : <Countdown to={next.at} />}
           </strong>
           <span class="note">
             <Time at={sendingSince ?? next.at} />
           </span>
         </div>
+        {waitingFor && <p>{WAITS[waitingFor].why} Waiting uses no attempt.</p>}
         {later.length > 0 && (
           <details>
             <summary>{formatCount(later.length, 'more attempt')} if it fails</summary>

@@ -1,4 +1,4 @@
-import type { Attempt, DeliveryState, Reason, Status } from '../../../src/core/delivery';
+import type { Attempt, DeliveryState, Reason, Status, WaitingFor } from '../../../src/core/delivery';
 import type { BadgeProps } from '../ui/badge';
 
 export const STATUS_BADGES: Record<Status, BadgeProps> = {
@@ -28,6 +28,13 @@ export const REASONS: Record<Reason, { what: string; next: string }> = {
   },
   terminated: { what: 'Its run was terminated in Temporal.', next: 'A retry starts a new run.' },
   expired: { what: 'It expired before it was delivered.', next: 'Send it anew if it is still wanted.' },
+};
+
+export const WAITS: Record<WaitingFor, { brief: string; why: string }> = {
+  concurrency: { brief: 'in line', why: 'The receiver has as many requests open as it may have.' },
+  rate_limit: { brief: 'rate limited', why: "Requests go out at the endpoint's rate limit." },
+  retry_after: { brief: 'paused', why: 'The receiver asked for a pause, with Retry-After.' },
+  ordering: { brief: 'behind its key', why: 'An earlier delivery with the same ordering key has yet to settle.' },
 };
 
 const STATUS_MEANINGS: Record<number, string> = {

@@ -13,6 +13,7 @@ import { Time } from '../ui/time';
 import { EndpointActions } from './endpoint-actions';
 import { stateOf } from './health';
 import { HealthCard } from './health-card';
+import { LineCard } from './line-card';
 
 export function EndpointPage({ id }: { id: string }): VNode {
   const query = useQuery(id, (signal) => readEndpoint(id, signal));
@@ -73,6 +74,7 @@ function EndpointView({ endpoint }: { endpoint: Endpoint }): VNode {
               </a>
             </div>
           </Card>
+          <LineCard endpointId={id} />
           <Card title="Settings">
             <Facts facts={settings} />
           </Card>

@@ -5,7 +5,7 @@ import { pageQuerySchema } from '../../core/filter';
 import { DAY } from '../../core/time';
 import { ACCOUNT, accountFilter } from '../access';
 import type { ApiOptions, App } from '../context';
-import { countsSchema, emptySchema, endpointSchema, idSchema, pageSchema } from '../responses';
+import { countsSchema, emptySchema, endpointSchema, idSchema, lineSchema, pageSchema } from '../responses';
 
 const PATH = '/v1/webhooks/endpoints';
 const params = z.object({ id });
@@ -65,6 +65,12 @@ export function endpointRoutes(app: App, { admin }: ApiOptions): void {
       const endpoint = await endpoints.read(request.params.id, request.account);
       return { data: await store.stats.byHour(endpoint.id, request.query.hours) };
     },
+  );
+
+  app.get(
+    `${PATH}/:id/line`,
+    { config: ACCOUNT, schema: { summary: 'What waits for an endpoint', params, response: { 200: lineSchema } } },
+    async (request) => endpoints.lineOf(await endpoints.read(request.params.id, request.account)),
   );
 
   app.put(

@@ -36,7 +36,9 @@ export function describeList(states: DeliveryState[]): string[] {
     ['ID', 'STATUS', 'ATTEMPTS', 'EVENT', 'REFERENCE', 'CREATED', 'DESTINATION'],
     ...states.map((state) => [
       state.id,
-      [statusOf(state), doubtOf(state)?.brief].filter(Boolean).join(', '),
+      [statusOf(state), doubtOf(state)?.brief, state.waitingFor && `waiting for ${state.waitingFor}`]
+        .filter(Boolean)
+        .join(', '),
       `${state.attemptCount} of ${state.maxAttempts}`,
       state.eventType,
       state.reference,
@@ -59,9 +61,11 @@ export function describeRecord(record: DeliveryRecord): string[] {
     account: record.account,
     'event type': record.eventType,
     reference: record.reference,
+    'ordering key': record.orderingKey,
     policy: record.policy,
     attempts: `${record.attemptCount} of ${record.maxAttempts} in round ${record.round}`,
     'next attempt': record.nextAttemptAt,
+    'waiting for': record.waitingFor,
     created: record.createdAt,
     body: excerpt(record.body),
   });

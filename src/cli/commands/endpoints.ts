@@ -1,6 +1,7 @@
 import type { AttemptCounts, Endpoint, SavedEndpoint } from '../../core/endpoint';
 import { hasCode, messageOf } from '../../core/errors';
 import type { Page } from '../../core/filter';
+import type { LineSummary } from '../../core/line';
 import { type ApiFlags, connectApi, queryOf } from '../api-client';
 import { headersFlag, numberFlag, policyFlag } from '../input';
 import { fields, printNote, printResult, table } from '../output';
@@ -49,6 +50,19 @@ export async function list(flags: ApiFlags & { account?: string; limit?: string;
 
 export function show(id: string, flags: ApiFlags): Promise<void> {
   return callAndPrint(flags, 'GET', endpointPath(id));
+}
+
+export async function showLine(id: string, flags: ApiFlags): Promise<void> {
+  const line = await connectApi(flags)<LineSummary>('GET', `${endpointPath(id)}/line`);
+  printResult(flags, line, () =>
+    fields({
+      'in line': line.length,
+      'behind their key': line.behindKey,
+      'waiting for': line.waitingFor,
+      'oldest due': line.oldestSince,
+      'paused until': line.heldUntil,
+    }),
+  );
 }
 
 export async function create(flags: EndpointFlags): Promise<void> {

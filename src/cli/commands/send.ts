@@ -28,6 +28,7 @@ export interface SendFlags extends ApiFlags {
   account?: string;
   reference?: string;
   idempotencyKey?: string;
+  orderingKey?: string;
   contentType?: string;
   header?: string[];
   deliverAt?: string;
@@ -110,6 +111,7 @@ async function requestText(flags: SendFlags): Promise<string> {
     account: flags.account,
     reference: flags.reference,
     idempotencyKey: flags.idempotencyKey,
+    orderingKey: flags.orderingKey,
     contentType: flags.contentType,
     headers: headersFlag(flags.header),
     deliverAt: flags.deliverAt,

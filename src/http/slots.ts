@@ -6,34 +6,30 @@ const SLOW_MS = 2000;
 const LATENCY_WEIGHT = 0.2;
 /** One timeout among quick answers must not make a destination slow. */
 const MAX_SAMPLE_MS = 2.5 * SLOW_MS;
-const MAX_WAITERS_PER_DESTINATION = 1000;
+/** A wait for a slot that is over this soon costs less than a place in the line. */
+const PROMPT_MS = 1000;
 
-/** The slots that a worker gives each lane. */
+/** How many attempts a worker runs at once in each lane. */
 export const LANE_SLOTS: Record<Lane, number> = { local: 1000, main: 1000, overflow: 8000 };
 
-/**
- * How many of those slots attempts may hold, by how much they have earned. `quick` destinations have answered quickly
- * of late; `unknown` ones have yet to, and may all turn out dead; in the overflow lane `waiting` attempts leave room
- * for those that can send.
- */
-const SHARES: Record<Lane, Record<'quick' | 'unknown' | 'waiting', number>> = {
-  local: { quick: 400, unknown: 100, waiting: 300 },
-  main: { quick: 900, unknown: 300, waiting: 600 },
-  overflow: { quick: 8000, unknown: 8000, waiting: 4000 },
-};
+/** How many of those may go to destinations that have answered quickly of late, and to ones that may all be dead. */
+const SHARES = { local: { quick: 400, unknown: 100 }, main: { quick: 900, unknown: 300 } };
 
-/** The right to have one request in flight. */
-export interface Turn {
+/** The right to have one request in flight from this worker. */
+export interface Slot {
   waited: boolean;
   /** Runs the request, and learns the destination's latency from it. */
   timed<T>(request: () => Promise<T>): Promise<T>;
   release(): void;
 }
 
-/** Why there is no turn: try this other lane, or come back later. */
-export interface Refusal {
+export interface SlotRequest {
+  destination: string;
+  limit: number;
   lane: Lane;
-  crowded: boolean;
+  /** How long to wait if none is free: not at all, only if the wait promises to be short, or as the lane allows. */
+  patience: 'none' | 'prompt' | 'lane';
+  signal: AbortSignal;
 }
 
 interface Destination {
@@ -47,7 +43,7 @@ interface Destination {
 }
 
 /** A worker's semaphore for each destination, and its memory of which ones are slow. */
-export class DestinationLimits {
+export class Slots {
   private readonly busy = new Map<string, Destination>();
   private readonly latencies = new LRUCache<string, number>({ max: 20_000 });
   private readonly occupied: Record<Lane, number> = { local: 0, main: 0, overflow: 0 };
@@ -58,21 +54,22 @@ export class DestinationLimits {
     return stalled || (this.latencies.get(key) ?? 0) > SLOW_MS;
   }
 
-  /** Takes a turn, waiting as long as the lane allows or until `signal` aborts. */
-  async acquire(key: string, limit: number, lane: Lane, signal: AbortSignal): Promise<Turn | Refusal> {
+  /** Returns a slot, the lane to go to for one, or undefined if the destination has none free. */
+  async acquire({ destination: key, limit, lane, patience, signal }: SlotRequest): Promise<Slot | Lane | undefined> {
     const destination = this.busy.get(key) ?? { limit, holders: 0, waiters: new Set(), requests: 0, progressAt: 0 };
     destination.limit = limit;
     this.admitWaiters(destination);
     const mustWait = destination.holders >= limit;
-    const refusal = this.refusal(key, destination, lane, mustWait);
-    if (refusal) return refusal;
+    if (mustWait && patience !== 'lane' && (patience === 'none' || !this.isPrompt(key, destination))) return undefined;
+    const fitting = this.laneFor(key, lane);
+    if (fitting !== lane) return fitting;
 
     this.busy.set(key, destination);
     this.occupied[lane]++;
     if (!mustWait) destination.holders++;
-    else if (!(await waitInLine(destination, LANE_WAIT_MS[lane], signal))) {
+    else if (!(await waitForSlot(destination, patience === 'lane' ? LANE_WAIT_MS[lane] : PROMPT_MS, signal))) {
       this.occupied[lane]--;
-      return { lane: 'overflow', crowded: false };
+      return undefined;
     }
     return {
       waited: mustWait,
@@ -86,18 +83,15 @@ export class DestinationLimits {
     };
   }
 
-  private refusal(key: string, destination: Destination, lane: Lane, mustWait: boolean): Refusal | undefined {
-    const latency = this.latencies.get(key);
-    const standing = mustWait ? 'waiting' : latency === undefined ? 'unknown' : 'quick';
-    const laneIsFull = this.occupied[lane] >= SHARES[lane][standing];
-    if (lane === 'overflow') {
-      const crowded = laneIsFull || (mustWait && destination.waiters.size >= MAX_WAITERS_PER_DESTINATION);
-      return crowded ? { lane, crowded } : undefined;
-    }
-    const expectedWaitMs = ((destination.waiters.size + 1) / destination.limit) * (latency ?? Number.POSITIVE_INFINITY);
-    if (this.isSlow(key) || (mustWait && expectedWaitMs > LANE_WAIT_MS[lane]))
-      return { lane: 'overflow', crowded: false };
-    return laneIsFull ? { lane: lane === 'local' ? 'main' : 'overflow', crowded: false } : undefined;
+  private isPrompt(key: string, { waiters, limit }: Destination): boolean {
+    const latency = this.latencies.get(key) ?? Number.POSITIVE_INFINITY;
+    return !this.isSlow(key) && ((waiters.size + 1) / limit) * latency <= PROMPT_MS;
+  }
+
+  private laneFor(key: string, lane: Lane): Lane {
+    if (lane === 'overflow' || this.isSlow(key)) return 'overflow';
+    if (this.occupied[lane] < SHARES[lane][this.latencies.has(key) ? 'quick' : 'unknown']) return lane;
+    return lane === 'local' ? 'main' : 'overflow';
   }
 
   private admitWaiters(destination: Destination): void {
@@ -123,7 +117,7 @@ export class DestinationLimits {
   }
 }
 
-function waitInLine({ waiters }: Destination, maxWaitMs: number, signal: AbortSignal): Promise<boolean> {
+function waitForSlot({ waiters }: Destination, maxWaitMs: number, signal: AbortSignal): Promise<boolean> {
   if (signal.aborted) return Promise.resolve(false);
   return new Promise((resolve) => {
     const leave = (admitted: boolean) => {

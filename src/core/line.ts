@@ -1,0 +1,102 @@
+// The rules of a destination's line: who is called, and when they may start.
+import type { DeliveryState, WaitingFor } from './delivery';
+import { TEST_EVENT_TYPE } from './endpoint';
+import { derivedId } from './ids';
+import { SECOND } from './time';
+
+/** Under a rate limit, only as many are called as can start within this time. */
+const CALL_AHEAD_MS = SECOND;
+/** A time to start is given out this far ahead at most, so that none goes stale in an outage. */
+const MAX_RESERVATION_MS = 2 * SECOND;
+
+/**
+ * Where a delivery stands. With an ordering key it is `behind` others of that key, and `blocked` once it is due as
+ * well; or it is the key's `head`, and between attempts. In the destination's line it is `ready`, then `called`, and
+ * `sending` from when it has its time to start.
+ */
+export type Stage = 'behind' | 'blocked' | 'head' | 'ready' | 'called' | 'sending';
+
+export interface Limits {
+  maxConcurrency: number;
+  rateLimit: number | null;
+}
+
+export interface Pace extends Limits {
+  heldUntil: number;
+  lastStartAt: number;
+}
+
+/** Word to a delivery that it may make its attempt. */
+export interface Call {
+  id: string;
+  calledAt: number;
+}
+
+/** The time to send, or why not; a wait without `wakeAt` ends with a call. */
+export type Turn = { sendAt: number } | { waitingFor: WaitingFor; wakeAt?: number } | { needsSlot: true };
+
+/** An endpoint's line on its page. */
+export interface LineSummary {
+  /** Deliveries that are due and have not begun, apart from those behind their key. */
+  length: number;
+  behindKey: number;
+  /** When the longest wait of either kind began. */
+  oldestSince: string | null;
+  waitingFor: WaitingFor | null;
+  heldUntil: string | null;
+}
+
+/** An endpoint's id; or for a bare URL a name for its origin and path, which no id can equal. */
+export function destinationOf({ endpointId, url }: Pick<DeliveryState, 'endpointId' | 'url'>): string {
+  if (endpointId !== null || url === null) return endpointId ?? '';
+  const { origin, pathname } = new URL(url);
+  return derivedId('url/', [origin + pathname]);
+}
+
+/** Lower goes first: a person is waiting for a test, and a shopper for an order. */
+export function rankOf({ kind, eventType }: DeliveryState): number {
+  return eventType === TEST_EVENT_TYPE ? 0 : kind === 'submission' ? 1 : 2;
+}
+
+/** How many should stand called. It is never 0 unless a request is under way, whose end calls again. */
+export function roomToCall(pace: Pace, sending: number, now: number): number {
+  const { maxConcurrency, rateLimit, heldUntil } = pace;
+  const soon =
+    rateLimit === null ? maxConcurrency : ((now + CALL_AHEAD_MS - nextStartAt(pace, now)) * rateLimit) / SECOND;
+  return Math.max(0, Math.min(maxConcurrency - sending, heldUntil > now ? 1 : Math.max(1, Math.floor(soon))));
+}
+
+/** What a called delivery that has a slot does. */
+export function turnOfCalled(pace: Pace, now: number): Turn {
+  if (pace.heldUntil > now) return { waitingFor: 'retry_after', wakeAt: pace.heldUntil };
+  const sendAt = nextStartAt(pace, now);
+  return sendAt - now <= MAX_RESERVATION_MS ? { sendAt } : { waitingFor: 'rate_limit', wakeAt: sendAt - CALL_AHEAD_MS };
+}
+
+/** Which limit the line is up against, when it is not held. */
+export function bottleneckOf({ maxConcurrency, rateLimit }: Limits, sending: number): WaitingFor {
+  return rateLimit !== null && sending < maxConcurrency ? 'rate_limit' : 'concurrency';
+}
+
+export function waitingForAt(
+  stage: Stage,
+  line: { heldUntil: number; bottleneck: WaitingFor },
+  now: number,
+): WaitingFor | null {
+  if (stage === 'blocked') return 'ordering';
+  if (stage !== 'ready' && stage !== 'called') return null;
+  return line.heldUntil > now ? 'retry_after' : line.bottleneck;
+}
+
+export function hasCall(stage: Stage | undefined): boolean {
+  return stage === 'called' || stage === 'sending';
+}
+
+/** Whether the line will call it in time, with nothing more from its run. */
+export function awaitsCall(stage: Stage | undefined): boolean {
+  return stage === 'ready' || stage === 'blocked';
+}
+
+function nextStartAt({ rateLimit, lastStartAt }: Pace, now: number): number {
+  return rateLimit === null ? now : Math.max(now, lastStartAt + SECOND / rateLimit);
+}
