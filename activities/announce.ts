@@ -51,7 +51,7 @@ export async function reconcileAndAnnounce(
 async function deactivateIfGone(deps: ActivityDeps, { id, endpointId }: DeliveryState): Promise<void> {
   if (endpointId === null) return;
   const { store } = deps;
-  const last = (await store.history.attempts(id)).at(-1);
+  const last = (await store.history.attempts(id, { limit: 1 })).data[0];
   const policy = (await store.log.find(id))?.options.policy;
   if (!last || !policy || !meansGone(policy, last.statusCode)) return;
   const endpoint = await store.endpoints.find(endpointId);

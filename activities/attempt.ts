@@ -36,6 +36,7 @@ async function attemptWhenFree(
   input: AttemptInput,
   signals: AttemptSignals,
 ): Promise<AttemptResult> {
+  await deps.outcomes.flush(input.id);
   const found = await deps.store.log.find(input.id);
   // Each of Temporal's own retries follows an attempt, of which the workflow knows nothing yet.
   const retries = Context.current().info.attempt - 1;

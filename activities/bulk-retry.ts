@@ -8,7 +8,7 @@ import type { ActivityDeps } from './deps';
 import { forEachOf } from './heartbeat';
 
 export type RetryCandidate = Pick<DeliveryState, 'id' | 'kind' | 'round' | 'url' | 'endpointId' | 'eventType'> &
-  Partial<Pick<DeliveryState, 'revision' | 'orderingKey'>>;
+  Partial<Pick<DeliveryState, 'revision' | 'orderingKey' | 'account'>>;
 
 /** Apart from the retry itself, so that a repeat of that still names the rounds that were seen here. */
 export async function listForRetry(
@@ -18,19 +18,24 @@ export async function listForRetry(
 ): Promise<Page<RetryCandidate>> {
   const { data, nextCursor } = await store.history.walk(filter, page);
   return {
-    data: data.map(({ id, kind, round, revision, url, endpointId, eventType, orderingKey }) => {
-      return { id, kind, round, revision, url, endpointId, eventType, orderingKey };
+    data: data.map(({ id, kind, round, revision, url, endpointId, eventType, orderingKey, account }) => {
+      return { id, kind, round, revision, url, endpointId, eventType, orderingKey, account };
     }),
     nextCursor,
   };
 }
 
-/** Those with one ordering key are retried one after the other, so that they take their places in their old order. */
+/**
+ * Spaces the retries `gapMs` apart, and waits for each to be taken, so that they do not pile up in the workers. Those
+ * with one ordering key go one after the other, and so take their places in their old order.
+ */
 export async function retryEach(
   deps: ActivityDeps,
   candidates: RetryCandidate[],
   ifStatus: DeliveryFilter['status'],
+  gapMs = 0,
 ): Promise<void> {
+  let nextAt = Date.now();
   const sequences = new Map<string, RetryCandidate[]>();
   for (const candidate of candidates) {
     const key = candidate.orderingKey ? `${destinationOf(candidate)} ${candidate.orderingKey}` : candidate.id;
@@ -39,15 +44,19 @@ export async function retryEach(
   await forEachOf([...sequences.values()], async (sequence) => {
     for (const candidate of sequence) {
       const condition = { ifRound: candidate.round, ifStatus, seenRevision: candidate.revision };
+      const startAt = Math.max(nextAt, Date.now());
+      nextAt = startAt + gapMs;
+      await setTimeout(startAt - Date.now());
       await deps.runs.retry(candidate, condition);
-      if (candidate.orderingKey) await untilPlaced(deps, candidate.id, condition);
+      await untilTaken(deps, candidate.id, condition);
     }
   });
 }
 
-async function untilPlaced({ store }: ActivityDeps, id: string, condition: RetryCondition): Promise<void> {
+/** One that has not settled may be amid an attempt, and takes its retry only after that. */
+async function untilTaken({ store }: ActivityDeps, id: string, condition: RetryCondition): Promise<void> {
   const deadline = Date.now() + MINUTE;
-  for (let pauseMs = 10; Date.now() < deadline; pauseMs = Math.min(pauseMs * 1.3, 500)) {
+  for (let pauseMs = 25; Date.now() < deadline; pauseMs = Math.min(pauseMs * 1.3, 500)) {
     const state = (await store.log.find(id))?.state;
     if (!state || !isSettled(state) || !meets(state, condition)) return;
     await setTimeout(pauseMs);

@@ -4,6 +4,7 @@ import type { Sender } from '../src/http/sender';
 import type { Slots } from '../src/http/slots';
 import type { Services } from '../src/sending/services';
 import type { AttemptSupervisor } from './attempt-supervisor';
+import type { KeptOutcomes } from './kept-outcomes';
 
 export interface AlertSettings {
   /** `endpoint.failing` fires at this many permanent failures within `windowMs`. */
@@ -23,6 +24,7 @@ export interface ActivityDeps extends Services {
   sender: Sender;
   slots: Slots;
   supervisor: AttemptSupervisor;
+  outcomes: KeptOutcomes;
   /** Signs deliveries to a bare `url`. */
   signingSecret: string;
   /** Whether the namespace has our search attributes. */

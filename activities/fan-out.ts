@@ -11,6 +11,7 @@ export async function fanOut(
   eventId: string,
   { limit, cursor = '' }: PageQuery,
 ): Promise<Page<Published['deliveries'][number]>> {
+  deps.runs.intake?.admitted(eventId, false);
   const event = parsePublishRequest(input);
   const remaining = (await deps.store.endpoints.subscribers(event.account, event.eventType)).filter(
     (id) => id > cursor,

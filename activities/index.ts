@@ -39,8 +39,8 @@ export function createActivities(deps: ActivityDeps) {
     // Work over many deliveries, a page at a time. Every page is safe to run twice.
     fanOut: refusingBadInput((event: EventRequest, id: string, page: PageQuery) => fanOut(deps, event, id, page)),
     listForRetry: (filter: DeliveryFilter, page: PageQuery) => listForRetry(deps, filter, page),
-    retryEach: (candidates: RetryCandidate[], statuses: DeliveryFilter['status']) =>
-      retryEach(deps, candidates, statuses),
+    retryEach: (candidates: RetryCandidate[], statuses: DeliveryFilter['status'], gapMs?: number) =>
+      retryEach(deps, candidates, statuses, gapMs),
     signalRecheck: (filter: DeliveryFilter, cursor?: string) => signalRecheck(deps, filter, cursor),
     doChore: (name: ChoreName, cursor?: string): Promise<string | null> =>
       heartbeating(() => CHORES[name](deps, mend, cursor)),

@@ -110,15 +110,17 @@ async function conclude(
     lane: slots.isSlow(target.destination) ? 'overflow' : 'main',
     recovered: (status === 'success' && target.isFailing) || undefined,
   };
+  const writeLate = () => agree(deps, next, { state: next, attempt, policy });
   try {
     const recorded = await changeDelivery(deps, state, next, { attempt, holdUntil: pauseMs && endedAt + pauseMs });
     if (recorded) return { ...result, state: recorded };
     // The log has been restored, or has given this request up for lost; and then nobody may be waiting for this result.
-    await agree(deps, next, { state: next, attempt, policy });
+    await writeLate();
     await reconcile(deps, id);
     return { ...result, unrecorded: attempt };
   } catch (error) {
     logger.error({ id, error: messageOf(error) }, 'attempt not recorded yet');
+    deps.outcomes.keep(id, error, writeLate);
     return { ...result, unrecorded: attempt };
   }
 }

@@ -15,6 +15,7 @@ import type { ActivityDeps } from './deps';
  * Temporal may have given up on a request that is still going on.
  */
 export async function rejoin(deps: ActivityDeps, identity: Identity, known?: Known): Promise<StoredDelivery> {
+  await deps.outcomes.flush(identity.id);
   const stored = await agree(deps, identity, known);
   if (!stored) throw notFound('delivery', identity.id);
   if (stored.state.sendingSince === null && !deps.supervisor.isRunning(identity.id)) return stored;

@@ -29,7 +29,9 @@ export async function takeSlot(
 
   const patience = hasCall(stage) ? 'lane' : needsTurn ? 'none' : 'prompt';
   const isFarBack = stage === 'behind' || awaitsCall(stage);
-  const slot = isFarBack ? undefined : await deps.slots.acquire({ destination, limit, lane, patience, signal });
+  const slot = isFarBack
+    ? undefined
+    : await deps.slots.acquire({ destination, limit, lane, isOrder: state.kind === 'submission', patience, signal });
   if (typeof slot === 'object') {
     // The answer that freed the slot may have asked for a pause.
     return { slot, needsTurn: needsTurn || (slot.waited && (await lines.look(destination)).isHeld) };
@@ -45,13 +47,13 @@ export async function takeSlot(
 export async function awaitTurn(
   deps: ActivityDeps,
   state: DeliveryState,
-  { destination, rateLimit }: Target,
+  { destination }: Target,
   signal: AbortSignal,
 ): Promise<NotSent | undefined> {
   let missedAt: number | undefined;
   for (let tries = 0; tries < MAX_RESERVATIONS; tries++) {
-    const { refusal, sendAt = 0 } = await takeTurn(deps, state, true, missedAt);
-    if (refusal || rateLimit === null) return refusal;
+    const { refusal, sendAt = 0, isPaced } = await takeTurn(deps, state, true, missedAt);
+    if (refusal || !isPaced) return refusal;
     if (sendAt > Date.now()) {
       await setTimeout(sendAt - Date.now(), undefined, { signal }).catch(() => {});
       if ((await deps.store.lines.look(destination)).isHeld) return notSent('busy');
@@ -67,7 +69,7 @@ async function takeTurn(
   state: DeliveryState,
   hasSlot: boolean,
   missedAt?: number,
-): Promise<{ refusal?: NotSent; sendAt?: number }> {
+): Promise<{ refusal?: NotSent; sendAt?: number; isPaced?: boolean }> {
   const { turn, calls: others } = await store.lines.takeTurn(state, hasSlot, missedAt);
   await calls.send(others);
   if (!turn) return { refusal: notSent('busy') };

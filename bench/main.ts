@@ -2,7 +2,8 @@ import { availableParallelism, cpus, totalmem } from 'node:os';
 import { compare } from './suites/compare';
 import { largeLog } from './suites/large-log';
 import { limits } from './suites/limits';
-import { lines, waiting } from './suites/lines';
+import { lines, timeouts, waiting } from './suites/lines';
+import { memory, overload, silent, soak, token } from './suites/overload';
 import { parked } from './suites/parked';
 import { recovery } from './suites/recovery';
 import { shapes } from './suites/shapes';
@@ -14,7 +15,13 @@ const SUITES: Record<string, () => Promise<void>> = {
   compare,
   shapes,
   waiting,
+  timeouts,
   lines,
+  overload,
+  silent,
+  token,
+  memory,
+  soak,
   limits,
   parked,
   recovery,

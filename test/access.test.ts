@@ -105,6 +105,7 @@ describe("an account's token", () => {
           '/endpoints/{id}',
           '/endpoints/{id}/stats',
           '/endpoints/{id}/line',
+          '/deliveries/{id}/attempts',
         ].map((path) => `GET ${path}`),
         ...['GET /healthz', 'GET /readyz', 'GET /me', 'GET /jobs/{id}', 'DELETE /jobs/{id}'],
         ...['POST /deliveries/retry', 'POST /deliveries/{id}/retry', 'POST /endpoints/{id}/test'],

@@ -29,7 +29,12 @@ const step = fc.oneof(
   },
   {
     weight: 5,
-    arbitrary: fc.record({ do: fc.constant('answer'), who, crashes, status: fc.constantFrom(200, 200, 500, 429) }),
+    arbitrary: fc.record({
+      do: fc.constant('answer'),
+      who,
+      crashes,
+      status: fc.constantFrom(200, 200, 500, 429, null),
+    }),
   },
   fc.record({ do: fc.constantFrom('cancel', 'retry'), who, crashes }),
   fc.record({ do: fc.constant('limit'), limits, crashes }),
@@ -95,8 +100,20 @@ class World {
     if (!run) return;
     const { round, attemptCount } = run.state;
     const attempt = {
-      ...{ round, number: attemptCount + 1, url, startedAt: toIso(Date.now()), durationMs: 0, statusCode: status },
-      ...{ error: null, mayHaveArrived: false, location: null, responseBody: null },
+      ...{
+        round,
+        number: attemptCount + 1,
+        url,
+        startedAt: toIso(Date.now()),
+        durationMs: status ? 0 : 9000,
+        statusCode: status,
+      },
+      ...{
+        error: status ? null : { code: 'timeout', message: '' },
+        mayHaveArrived: false,
+        location: null,
+        responseBody: null,
+      },
     };
     const next = afterAttempt(run.state, attempt, { outcome: status === 200 ? 'success' : 'retry' }, 2000);
     const holdUntil = status === 429 ? Date.now() + 5000 : undefined;

@@ -134,10 +134,10 @@ describe.concurrent('maintenance', () => {
     await stack.client.result(open[1]);
     await stack.maintain();
     expect((await stack.api('GET', DELIVERIES)).body.data.map(({ id }) => id).sort()).toEqual(open.sort());
-    expect([await stack.store.history.attempts(closed[0]), await stack.store.log.body(closed[0])]).toEqual([
-      [],
-      undefined,
-    ]);
+    expect([
+      (await stack.store.history.attempts(closed[0], { limit: 1 })).data,
+      await stack.store.log.body(closed[0]),
+    ]).toEqual([[], undefined]);
     await stack.stop();
   });
 

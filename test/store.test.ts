@@ -104,6 +104,7 @@ describe.each(Object.keys(NEW_DATABASE))('the store on %s', (engine) => {
       ...failed,
       body: 'a\0€',
       attempts: [attempt],
+      attemptsCursor: null,
       upcoming: expect.any(Array),
     });
     expect((await store.stats.withHealth([{ id: 'whole' }]))[0].health).toEqual({

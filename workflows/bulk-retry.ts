@@ -25,7 +25,14 @@ export async function bulkRetry(input: BulkRetryInput): Promise<Job> {
     if (workflowInfo().continueAsNewSuggested) await continueAsNew<typeof bulkRetry>({ ...input, cursor, retried });
     const nextPageAt = Date.now() + (limit / ratePerSecond) * SECOND;
     const { data, nextCursor } = await repeatUntilDone('listForRetry', 'read a page', filter, { limit, cursor });
-    if (data.length > 0) await repeatLongUntilDone('retryEach', `retry ${data.length} deliveries`, data, filter.status);
+    if (data.length > 0)
+      await repeatLongUntilDone(
+        'retryEach',
+        `retry ${data.length} deliveries`,
+        data,
+        filter.status,
+        SECOND / ratePerSecond,
+      );
     retried += data.length;
     if (nextCursor === null) return job('completed');
     cursor = nextCursor;

@@ -39,12 +39,24 @@ export async function waiting(): Promise<void> {
   await rig.stop();
 }
 
+/** What a backlog whose attempts keep timing out costs others. */
+export async function timeouts(): Promise<void> {
+  const rig = await startRig();
+  const healthy = await startHealthy(rig);
+  const alone = await healthy.p95();
+  const silent = await startTimingReceiver(() => 'hold');
+  await inParallel(1000, () => rig.send({ url: silent.url, policy: 'tokencashflow' }));
+  await setTimeout(SETTLE_MS);
+  const beside = await healthy.p95((index) => index < 400);
+  printTargets(target(`healthy p95 beside 1,000 / alone (${Math.round(alone)} ms)`, beside / alone, 'at most', 3));
+  await rig.stop();
+}
+
 /** How fast a line moves: once its receiver is back, and in order of keys. */
 export async function lines(): Promise<void> {
   const rig = await startRig();
   const healthy = await startHealthy(rig);
   const plain = await healthy.rate();
-  const alone = await healthy.p95();
   const drain = await drained(rig, 2000);
   const ordered = await startTimingReceiver(({ headers }) => (headers['x-stuck'] ? 500 : 200));
   const keyed = await keyedRate(rig, ordered);
@@ -59,14 +71,9 @@ export async function lines(): Promise<void> {
   await setTimeout(SETTLE_MS);
   const besideBlocked = await keyedRate(rig, ordered);
 
-  const silent = await startTimingReceiver(() => 'hold');
-  await inParallel(1000, () => rig.send({ url: silent.url, policy: 'tokencashflow' }));
-  await setTimeout(SETTLE_MS);
-  const besideTimeouts = await healthy.p95((index) => index < 400);
-
   printTable('Lines', [
-    ['plain, a second', 'draining', '100 keys', '… beside 5,000 blocked', 'p95 alone, ms', 'beside timeouts'],
-    [plain, drain.rate, keyed, besideBlocked, alone, besideTimeouts],
+    ['plain, a second', 'draining', '100 keys', '… beside 5,000 blocked'],
+    [plain, drain.rate, keyed, besideBlocked],
   ]);
   printTargets(
     target('draining / plain', drain.rate / plain, 'at least', 0.6),
@@ -74,7 +81,6 @@ export async function lines(): Promise<void> {
     target('draining: furthest that one came from its turn', drain.furthest, 'at most', 128),
     target('100 keys of 20 / plain', keyed / plain, 'at least', 0.5),
     target('… beside a key with 5,000 blocked / without', besideBlocked / keyed, 'at least', 0.85),
-    target('healthy p95 beside 1,000 that keep timing out / alone', besideTimeouts / alone, 'at most', 3),
   );
   await rig.stop();
 }

@@ -45,12 +45,13 @@ export async function atRate<T>(
   const calls: Promise<T>[] = [];
   for (let index = 0; goOn(index); index++) {
     calls.push(work(index));
-    await setTimeout(Math.max(0, startedAt + ((index + 1) * 1000) / perSecond - performance.now()));
+    const earlyMs = startedAt + ((index + 1) * 1000) / perSecond - performance.now();
+    if (earlyMs > 0) await setTimeout(Math.max(earlyMs, 5));
   }
   return Promise.all(calls);
 }
 
-// These three read Linux's /proc.
+// These read Linux's /proc.
 
 export function cpuMs(pid: number): number {
   const fields = readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1]?.split(' ') ?? [];
@@ -58,7 +59,11 @@ export function cpuMs(pid: number): number {
 }
 
 export function peakMemoryMb(pid: number): number {
-  return Number(/VmHWM:\s+(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1]) / 1024;
+  return memoryMb(pid, 'VmHWM');
+}
+
+export function memoryMb(pid: number, field = 'VmRSS'): number {
+  return Number(new RegExp(`${field}:\\s+(\\d+)`).exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1]) / 1024;
 }
 
 export function childRunning(pid: number, command: string): number {

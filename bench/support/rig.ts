@@ -13,18 +13,21 @@ export const LONG_WAIT_MS = 20 * 60_000;
 const dispatcher = new Agent();
 
 /** A lean REST client, since the load shares the machine with what it measures. */
-export function lightClient(baseUrl: string) {
-  async function post(path: string, fields: object, payload?: string): Promise<{ id: string }> {
-    const json = JSON.stringify(fields);
-    const body = payload === undefined ? json : `${json.slice(0, -1)},"payload":${payload}}`;
-    const headers = { authorization: `Bearer ${API_KEY}`, 'content-type': 'application/json' };
-    const answer = await request(baseUrl + path, { method: 'POST', headers, body, dispatcher });
+export function lightClient(baseUrl: string, key = API_KEY) {
+  async function call(method: 'GET' | 'POST', path: string, body?: string): Promise<{ id: string }> {
+    const headers = { authorization: `Bearer ${key}`, 'content-type': 'application/json' };
+    const answer = await request(baseUrl + path, { method, headers, body, dispatcher });
     const text = await answer.body.text();
     if (answer.statusCode >= 300) throw new Error(text);
     return JSON.parse(text);
   }
+  function post(path: string, fields: object, payload?: string): Promise<{ id: string }> {
+    const json = JSON.stringify(fields);
+    return call('POST', path, payload === undefined ? json : `${json.slice(0, -1)},"payload":${payload}}`);
+  }
   return {
     post,
+    get: (path: string) => call('GET', path),
     send: async (fields: object, payload = ONE_KB) => (await post(DELIVERIES, fields, payload)).id,
     addEndpoint: async (fields: object) => (await post(ENDPOINTS, { account: 'bench', ...fields })).id,
   };

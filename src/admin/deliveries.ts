@@ -1,8 +1,9 @@
 import { setTimeout } from 'node:timers/promises';
 import { Deliveries } from '../client/deliveries';
-import { type DeliveryRecord, type DeliveryState, isFinal } from '../core/delivery';
+import { claimantOf } from '../client/priority';
+import { type DeliveryRecord, type DeliveryState, isFinal, type Kind } from '../core/delivery';
 import { notFound } from '../core/errors';
-import type { DeliveryRequest, EventRequest, Published, RetryOptions } from '../core/request';
+import type { DeliveryRequest, EventRequest, Published, RetryOptions, SendRequest } from '../core/request';
 import { SECOND } from '../core/time';
 import { LogVantage } from '../sending/log-vantage';
 import { publishEvent } from '../sending/publish';
@@ -21,6 +22,13 @@ export class DeliveryOperations {
     this.deliveries = new Deliveries(services.runs, this.vantage);
   }
 
+  /** Throws `overloaded` if a send would have to wait for long. */
+  async assertRoom(kind: Kind, request: Pick<SendRequest, 'account' | 'endpointId' | 'url'>): Promise<void> {
+    const { runs, store } = this.services;
+    const account = request.account ?? (request.endpointId && (await store.endpoints.ownerOf(request.endpointId)));
+    runs.intake?.assertRoom(claimantOf(kind, { ...request, account }));
+  }
+
   /** Resolves once Temporal has stored the webhook, with its id. */
   async send(request: DeliveryRequest): Promise<string> {
     return (await this.deliveries.accept('webhook', request)).state.id;
@@ -33,7 +41,13 @@ export class DeliveryOperations {
     // Without the log, or with one that a restore has set back, the run's word is the better one.
     return record && record.revision >= state.revision
       ? record
-      : { ...state, body: request.body, attempts: record?.attempts ?? [], upcoming: [] };
+      : {
+          ...state,
+          body: request.body,
+          attempts: record?.attempts ?? [],
+          attemptsCursor: record?.attemptsCursor ?? null,
+          upcoming: [],
+        };
   }
 
   publish(event: EventRequest): Promise<Published> {

@@ -91,7 +91,7 @@ export class EndpointOperations {
     const override = policy.initialDelayMs > 0 ? { policy: { ...policy, initialDelayMs: 0 } } : {};
     const request = { endpointId: endpoint.id, eventType: TEST_EVENT_TYPE, body, maxAttempts: 1, ...override };
     const id = deliveryId('webhook', request);
-    await startDelivery(runs, 'webhook', request, id);
+    await startDelivery(runs, 'webhook', request, id, endpoint.account);
     return { id };
   }
 

@@ -1,5 +1,6 @@
 import { WAITING_STATUSES } from '../core/delivery';
 import type { DeliveryFilter } from '../core/filter';
+import { randomId } from '../core/ids';
 import { codeSpan } from '../core/summary';
 import type { Services } from '../sending/services';
 
@@ -11,5 +12,5 @@ export async function recheckWaiting(
   const filter: DeliveryFilter = { ...scope, status: [...WAITING_STATUSES] };
   if ((await store.history.walk(filter, { limit: 1 })).data.length === 0) return;
   const staticSummary = `Recheck the waiting deliveries of ${codeSpan(filter.endpointId ?? filter.account ?? '', 60)}`;
-  await runs.launch('recheckDeliveries', 'recheck', [{ filter }], { staticSummary });
+  await runs.launch('recheckDeliveries', randomId('recheck'), [{ filter }], { staticSummary });
 }

@@ -6,8 +6,8 @@ import type {
   RawServerDefault,
 } from 'fastify';
 import type { ZodTypeProvider } from 'fastify-type-provider-zod';
-import type { Registry } from 'prom-client';
 import type { Admin } from '../admin/admin';
+import type { PostriderWorker } from '../worker/worker';
 
 export type App = FastifyInstance<
   RawServerDefault,
@@ -20,7 +20,7 @@ export type App = FastifyInstance<
 export interface ProbeOptions {
   admin: Admin;
   /** The worker in this process, for `/readyz` and `/metrics`. */
-  worker?: { metrics: Registry; isRunning(): boolean };
+  worker?: Pick<PostriderWorker, 'metrics' | 'problem' | 'capacity'>;
 }
 
 export interface ApiOptions extends ProbeOptions {

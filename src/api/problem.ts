@@ -2,6 +2,7 @@ import { STATUS_CODES } from 'node:http';
 import type { Socket } from 'node:net';
 import type { FastifyReply } from 'fastify';
 import { ERROR_STATUS, messageOf, PostriderError } from '../core/errors';
+import { SECOND } from '../core/time';
 import type { Services } from '../sending/services';
 import { MAX_REQUEST_BYTES } from './json-body';
 
@@ -20,7 +21,9 @@ function problemOf({ code, message }: PostriderError): {
 
 export function sendProblem(reply: FastifyReply, error: PostriderError): FastifyReply {
   const problem = problemOf(error);
-  if (problem.status === 503) reply.header('retry-after', '1');
+  if (problem.status === 503 || problem.status === 429) {
+    reply.header('retry-after', String(Math.ceil((error.retryAfterMs || SECOND) / SECOND)));
+  }
   if (problem.status === 401) reply.header('www-authenticate', 'Bearer');
   return reply.code(problem.status).type(CONTENT_TYPE).send(JSON.stringify(problem));
 }

@@ -20,7 +20,7 @@ const text = z.string().nullable();
 const time = z.iso.datetime();
 const count = z.int();
 
-const attemptSchema = z.object({
+export const attemptSchema = z.object({
   round: count,
   number: count,
   url: z.string(),
@@ -62,7 +62,8 @@ export const stateSchema = z.object({
 
 export const recordSchema = stateSchema.extend({
   body: z.string(),
-  attempts: z.array(attemptSchema),
+  attempts: z.array(attemptSchema).describe('The latest ones, oldest first.'),
+  attemptsCursor: text.describe('If there are older attempts, the cursor for …/attempts.'),
   upcoming: z.array(z.object({ number: count, at: time })),
 }) satisfies z.ZodType<DeliveryRecord>;
 

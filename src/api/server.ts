@@ -16,8 +16,13 @@ import { endpointRoutes } from './routes/endpoints';
 import { policyRoutes } from './routes/policies';
 import { probeRoutes } from './routes/probes';
 import { sendingRoutes } from './routes/sending';
+import { limitTokens } from './token-limits';
 
 const DEFAULT_MAX_IN_FLIGHT = 1000;
+/** Each body is held in several copies until it is stored. */
+const MAX_BYTES_IN_FLIGHT = 48 * 2 ** 20;
+/** Requests this small are let in beside any large ones. */
+const SMALL_BYTES = 32 * 1024;
 
 /** The REST API and the portal, as a Fastify instance that is ready to `listen`. */
 export async function createApi(options: ApiOptions): Promise<FastifyInstance> {
@@ -26,7 +31,14 @@ export async function createApi(options: ApiOptions): Promise<FastifyInstance> {
   const app = createApp(admin.services);
   acceptJson(app);
   requireCredentials(app, apiKey, admin.services.store);
-  shedLoad(app, options.maxInFlight ?? DEFAULT_MAX_IN_FLIGHT);
+  limitTokens(app);
+  // Past its descriptors, the process could not even open a file. Callers are refused well before their connections are.
+  const sockets = options.worker?.capacity.incomingSockets;
+  if (sockets) app.server.maxConnections = sockets;
+  shedLoad(
+    app,
+    options.maxInFlight ?? Math.min(DEFAULT_MAX_IN_FLIGHT, Math.floor((sockets ?? Number.POSITIVE_INFINITY) * 0.75)),
+  );
   await describeRoutes(app);
   sendingRoutes(app, options);
   deliveryRoutes(app, options);
@@ -81,18 +93,23 @@ function createApp(services: Services): App {
 /** Refuses requests past the limit before their bodies are read, so that memory stays bounded. */
 function shedLoad(app: FastifyInstance, maxInFlight: number): void {
   let inFlight = 0;
+  let bytesInFlight = 0;
   app.addHook('onRequest', (request, reply, done) => {
     if (request.routeOptions.config.access === 'public' || reply.raw.closed) return done();
-    if (inFlight >= maxInFlight) {
+    const bytes = Math.min(Number(request.headers['content-length'] ?? 0), request.routeOptions.bodyLimit);
+    const isTooMuch = bytes > SMALL_BYTES && bytesInFlight + bytes > MAX_BYTES_IN_FLIGHT;
+    if (inFlight >= maxInFlight || isTooMuch) {
+      const what = isTooMuch ? 'Too many large' : maxInFlight;
       return done(
-        new PostriderError(
-          'overloaded',
-          `${maxInFlight} requests are in flight. Nothing was done; repeat this one shortly.`,
-        ),
+        new PostriderError('overloaded', `${what} requests are in flight. Nothing was done; repeat this one shortly.`),
       );
     }
     inFlight++;
-    reply.raw.once('close', () => inFlight--);
+    bytesInFlight += bytes;
+    reply.raw.once('close', () => {
+      inFlight--;
+      bytesInFlight -= bytes;
+    });
     done();
   });
 }

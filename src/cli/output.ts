@@ -1,3 +1,5 @@
+import type { Page } from '../core/filter';
+
 /** Control characters, and those that reorder text or end a line without looking like it. */
 const UNPRINTABLE = /[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu;
 
@@ -25,6 +27,11 @@ export function printNote(line: string): void {
 /** Prints the value as JSON with `--json`, and otherwise the lines for people. */
 export function printResult(flags: OutputFlags, value: unknown, lines: () => string[]): void {
   printLines(...(flags.json ? [JSON.stringify(value)] : lines()));
+}
+
+export function printPage<T>(flags: OutputFlags, page: Page<T>, lines: (items: T[]) => string[]): void {
+  printResult(flags, page, () => lines(page.data));
+  if (page.nextCursor && !flags.json) printNote(`For the next page, add --cursor ${page.nextCursor}`);
 }
 
 type Cell = string | number | boolean | null | undefined;

@@ -124,6 +124,9 @@ function addDeliveries(program: Command): void {
     lazy(commands.deliveries, 'list'),
   );
   client(deliveries, 'show <id>', 'show a delivery with its attempts').action(lazy(commands.deliveries, 'show'));
+  withPaging(client(deliveries, 'attempts <id>', "list a delivery's attempts, newest first")).action(
+    lazy(commands.deliveries, 'attempts'),
+  );
   withFilters(client(deliveries, 'retry [id]', 'retry one delivery, or every failed webhook that matches the filters'))
     .option('--dry-run', 'only count')
     .option('--rate <count>', 'retries a second (default: 50)')

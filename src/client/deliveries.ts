@@ -37,7 +37,7 @@ export class Deliveries {
     assertFitsKind(kind, request);
     const id = deliveryId(kind, request);
     const { state, isRepeat } = await this.vantage.vet({ id, kind, createdAt: toIso(Date.now()) }, request);
-    return { state, runId: isRepeat ? undefined : await startDelivery(this.runs, kind, request, id) };
+    return { state, runId: isRepeat ? undefined : await startDelivery(this.runs, kind, request, id, state.account) };
   }
 
   /** Posts an order, and returns its state once it has settled, at `deadline`, or when `signal` aborts. */

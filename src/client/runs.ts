@@ -12,6 +12,7 @@ import { SIGNALS, WORKFLOW_TYPES } from '../core/temporal-names';
 import { SECOND } from '../core/time';
 import type { RetryCondition } from '../core/transitions';
 import type { Intake } from './intake';
+import { claimantOf, priorityOf } from './priority';
 import { callTemporal, callWorker, unless } from './temporal-call';
 
 const LOOKUP_TIMEOUT_MS = 15 * SECOND;
@@ -54,14 +55,13 @@ export class Runs {
     await callTemporal(this.temporal, () => this.temporal.workflow.signalWithStart(type, start));
   }
 
-  /** Starts a workflow under a new id. */
+  /** Starts a workflow under an id that is new. */
   async launch(
     type: string,
-    idPrefix: string,
+    workflowId: string,
     args: unknown[],
     options: { staticSummary?: string } = {},
   ): Promise<string> {
-    const workflowId = randomId(idPrefix);
     const start = {
       workflowId,
       taskQueue: this.taskQueue,
@@ -75,7 +75,7 @@ export class Runs {
 
   /** Asks a worker what only it knows, through a short workflow. */
   async lookUp<T>(type: 'deliveryLookup' | 'policyLookup', ...args: unknown[]): Promise<T> {
-    const handle = this.temporal.workflow.getHandle(await this.launch(type, 'lookup', args));
+    const handle = this.temporal.workflow.getHandle(await this.launch(type, randomId('lookup'), args));
     return callWorker(this.temporal, () => handle.result(), LOOKUP_TIMEOUT_MS);
   }
 
@@ -102,6 +102,7 @@ export class Runs {
     return this.signalWithStart(WORKFLOW_TYPES[delivery.kind], delivery.id, input, signal, {
       signalArgs,
       staticSummary,
+      priority: priorityOf(claimantOf(delivery.kind, delivery)),
     });
   }
 }

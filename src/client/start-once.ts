@@ -8,6 +8,8 @@ import { codeSpan, summarize } from '../core/summary';
 import { WORKFLOW_TYPES } from '../core/temporal-names';
 import { MINUTE } from '../core/time';
 import { awaitPlace } from './await-place';
+import type { Claimant } from './intake';
+import { claimantOf, priorityOf } from './priority';
 import { refusalOf } from './run-state';
 import type { Runs } from './runs';
 import { callTemporal, callWorker, unless } from './temporal-call';
@@ -21,26 +23,40 @@ interface Start {
   /** What a repeat must have in common with the first call. */
   content: string;
   summary: string;
+  claimant: Claimant;
 }
 
-/** Returns the id of the run that has the request; with an ordering key, only once it has its place in the log. */
-export async function startDelivery(runs: Runs, kind: Kind, request: DeliveryRequest, id: string): Promise<string> {
-  const start = { type: WORKFLOW_TYPES[kind], id, request, content: request.body, summary: summarize(kind, request) };
-  const isOrdered = request.orderingKey !== undefined;
-  const started: { runId: string; isInLog?: boolean } = await (runs.intake?.pace(
+/**
+ * Returns the id of the run that has the request; with an ordering key, only once it has its place in the log.
+ * `account` is its endpoint's, where that is known.
+ */
+export async function startDelivery(
+  runs: Runs,
+  kind: Kind,
+  request: DeliveryRequest,
+  id: string,
+  account: string | null = request.account ?? null,
+): Promise<string> {
+  const claimant = claimantOf(kind, { ...request, account });
+  const summary = summarize(kind, request);
+  const { runId, admission } = await startInTurn(runs, {
+    type: WORKFLOW_TYPES[kind],
     id,
-    () => startOnce(runs, start),
-    isOrdered,
-  ) ?? startOnce(runs, start));
-  if (isOrdered && !started.isInLog) await awaitPlace(runs, id);
-  return started.runId;
+    request,
+    content: request.body,
+    summary,
+    claimant,
+  });
+  if (request.orderingKey !== undefined && !(await admission)) await awaitPlace(runs, id);
+  return runId;
 }
 
 /** Starts an event's fan-out, and does not wait for it. */
 export async function startEvent(runs: Runs, event: EventRequest): Promise<string> {
   const id = eventId(event);
   const summary = `Event ${codeSpan(event.eventType, 40)} for ${codeSpan(event.account, 40)}`;
-  await startOnce(runs, {
+  await startInTurn(runs, {
+    claimant: claimantOf('webhook', event),
     type: 'eventFanOut',
     id,
     request: event,
@@ -61,11 +77,15 @@ export async function publishThroughWorker(runs: Runs, event: EventRequest): Pro
   }
 }
 
+function startInTurn(runs: Runs, start: Start): Promise<{ runId: string; admission?: Promise<boolean> }> {
+  return runs.intake?.pace(start.id, start.claimant, () => startOnce(runs, start)) ?? startOnce(runs, start);
+}
+
 async function startOnce(
   runs: Runs,
   start: Start,
   workflowIdReusePolicy: WorkflowIdReusePolicy = 'REJECT_DUPLICATE',
-): Promise<{ runId: string; isEager: boolean }> {
+): Promise<{ runId: string; isEager?: boolean }> {
   const { type, id, request, content, summary } = start;
   const contentSha256 = request.idempotencyKey === undefined ? undefined : sha256(content);
   const call = () =>
@@ -74,6 +94,7 @@ async function startOnce(
       taskQueue: runs.taskQueue,
       args: [request],
       staticSummary: summary,
+      priority: priorityOf(start.claimant),
       memo: contentSha256 ? { contentSha256 } : undefined,
       workflowIdReusePolicy,
       workflowIdConflictPolicy: 'FAIL',
@@ -89,5 +110,5 @@ async function startOnce(
   // A re-drive takes its content from the log, so only the log can compare it.
   if (contentSha256 && remembered === undefined) await runs.lookUp('deliveryLookup', id, contentSha256);
   else if (remembered !== contentSha256) throw idempotencyConflict(id);
-  return { runId: earlier.runId, isEager: false };
+  return { runId: earlier.runId };
 }

@@ -16,7 +16,7 @@ export const LANE_WAIT_MS: Record<Lane, number> = { local: SECOND, main: SECOND,
 export const HEARTBEAT_TIMEOUT_MS = { main: 10 * SECOND, overflow: 30 * SECOND } as const;
 
 export function heartbeatIntervalMs(timeoutMs: number): number {
-  return timeoutMs * 0.4;
+  return timeoutMs > HEARTBEAT_TIMEOUT_MS.main ? timeoutMs * 0.6 : timeoutMs * 0.4;
 }
 
 /** A run's argument: a request, or word to take the delivery from the log. */

@@ -106,7 +106,10 @@ export interface DeliveryState {
 
 export interface DeliveryRecord extends DeliveryState {
   body: string;
+  /** The latest ones, oldest first. */
   attempts: Attempt[];
+  /** Leads to older attempts, if there are any. */
+  attemptsCursor: string | null;
   /** The attempts left in this round, should each fail at once; times are before jitter. */
   upcoming: { number: number; at: string }[];
 }

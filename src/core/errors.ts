@@ -8,6 +8,7 @@ export const ERROR_STATUS = {
   invalid_state: 409,
   payload_too_large: 413,
   unsupported_media_type: 415,
+  rate_limited: 429,
   headers_too_large: 431,
   internal_error: 500,
   invalid_settings: 500,
@@ -23,13 +24,16 @@ export type ErrorCode = keyof typeof ERROR_STATUS;
 /** Programs branch on `code`; the message names the cause and the next step. */
 export class PostriderError extends Error {
   override readonly name = 'PostriderError';
+  /** When a repeat is likely to work, if that is known. */
+  readonly retryAfterMs?: number;
 
   constructor(
     readonly code: ErrorCode,
     message: string,
-    options?: ErrorOptions,
+    options?: ErrorOptions & { retryAfterMs?: number },
   ) {
     super(message, options);
+    this.retryAfterMs = options?.retryAfterMs;
   }
 }
 

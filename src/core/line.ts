@@ -4,7 +4,7 @@ import { TEST_EVENT_TYPE } from './endpoint';
 import { derivedId } from './ids';
 import { SECOND } from './time';
 
-/** Under a rate limit, only as many are called as can start within this time. */
+/** In a paced line, only as many are called as can start within this time. */
 const CALL_AHEAD_MS = SECOND;
 /** A time to start is given out this far ahead at most, so that none goes stale in an outage. */
 const MAX_RESERVATION_MS = 2 * SECOND;
@@ -24,6 +24,8 @@ export interface Limits {
 export interface Pace extends Limits {
   heldUntil: number;
   lastStartAt: number;
+  /** How long the last request went unanswered before it timed out; 0 if it ended otherwise. */
+  silentMs: number;
 }
 
 /** Word to a delivery that it may make its attempt. */
@@ -33,7 +35,8 @@ export interface Call {
 }
 
 /** The time to send, or why not; a wait without `wakeAt` ends with a call. */
-export type Turn = { sendAt: number } | { waitingFor: WaitingFor; wakeAt?: number } | { needsSlot: true };
+export type Turn =
+  { sendAt: number; isPaced: boolean } | { waitingFor: WaitingFor; wakeAt?: number } | { needsSlot: true };
 
 /** An endpoint's line on its page. */
 export interface LineSummary {
@@ -60,9 +63,8 @@ export function rankOf({ kind, eventType }: DeliveryState): number {
 
 /** How many should stand called. It is never 0 unless a request is under way, whose end calls again. */
 export function roomToCall(pace: Pace, sending: number, now: number): number {
-  const { maxConcurrency, rateLimit, heldUntil } = pace;
-  const soon =
-    rateLimit === null ? maxConcurrency : ((now + CALL_AHEAD_MS - nextStartAt(pace, now)) * rateLimit) / SECOND;
+  const { maxConcurrency, heldUntil } = pace;
+  const soon = (now + CALL_AHEAD_MS - nextStartAt(pace, now)) / gapMs(pace);
   return Math.max(0, Math.min(maxConcurrency - sending, heldUntil > now ? 1 : Math.max(1, Math.floor(soon))));
 }
 
@@ -70,7 +72,8 @@ export function roomToCall(pace: Pace, sending: number, now: number): number {
 export function turnOfCalled(pace: Pace, now: number): Turn {
   if (pace.heldUntil > now) return { waitingFor: 'retry_after', wakeAt: pace.heldUntil };
   const sendAt = nextStartAt(pace, now);
-  return sendAt - now <= MAX_RESERVATION_MS ? { sendAt } : { waitingFor: 'rate_limit', wakeAt: sendAt - CALL_AHEAD_MS };
+  if (sendAt - now <= MAX_RESERVATION_MS) return { sendAt, isPaced: gapMs(pace) > 0 };
+  return { waitingFor: bottleneckOf(pace, 0), wakeAt: sendAt - CALL_AHEAD_MS };
 }
 
 /** Which limit the line is up against, when it is not held. */
@@ -97,6 +100,14 @@ export function awaitsCall(stage: Stage | undefined): boolean {
   return stage === 'ready' || stage === 'blocked';
 }
 
-function nextStartAt({ rateLimit, lastStartAt }: Pace, now: number): number {
-  return rateLimit === null ? now : Math.max(now, lastStartAt + SECOND / rateLimit);
+function nextStartAt(pace: Pace, now: number): number {
+  return gapMs(pace) === 0 ? now : Math.max(now, pace.lastStartAt + gapMs(pace));
+}
+
+/**
+ * The least time between two starts. Requests that time out together would start together again, and each such wave
+ * would hold up other destinations; spread out, a silent destination gets just as many.
+ */
+function gapMs({ rateLimit, silentMs, maxConcurrency }: Pace): number {
+  return Math.max(rateLimit === null ? 0 : SECOND / rateLimit, silentMs / maxConcurrency);
 }

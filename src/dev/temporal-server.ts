@@ -24,6 +24,9 @@ const DYNAMIC_CONFIG = {
   'history.timerProcessorMaxTimeShift': '"50ms"',
   // Hands an activity to the worker that scheduled it, without a trip through the task queue.
   'system.enableActivityEagerExecution': true,
+  // Accounts take turns in a task queue's backlog. The second keeps the tasks that were queued without that.
+  'matching.enableFairness': true,
+  'matching.enableMigration': true,
   // One process needs one partition, and forwarding between four only adds hops.
   'matching.numTaskqueueReadPartitions': 1,
   'matching.numTaskqueueWritePartitions': 1,

@@ -50,7 +50,9 @@ export class AddressGuard {
       this.lookUps.get(hostname) ??
       this.resolver(hostname)
         .catch((error) =>
-          Promise.reject(new SendError('dns', `The name ${hostname} could not be resolved (${messageOf(error)}).`)),
+          Promise.reject(
+            new SendError('dns', `The name ${hostname} could not be resolved (${messageOf(error)}).`, { cause: error }),
+          ),
         )
         .finally(() => this.lookUps.delete(hostname));
     this.lookUps.set(hostname, lookUp);

@@ -6,8 +6,9 @@ export class SendError extends Error {
   constructor(
     readonly code: AttemptErrorCode,
     message: string,
+    options?: ErrorOptions,
   ) {
-    super(message);
+    super(message, options);
   }
 }
 
@@ -26,7 +27,14 @@ const BY_SYSTEM_CODE: Record<string, AttemptError> = {
   UND_ERR_HEADERS_OVERFLOW: { code: 'protocol', message: "The answer's headers are too large." },
 };
 
+/** This machine is out of descriptors or memory, which says nothing of the receiver. */
+const OUR_OWN = /^(EMFILE|ENFILE|ENOBUFS|ENOMEM|EAI_MEMORY)$/;
+
 export function toAttemptError(error: Error & { code?: string }): AttemptError {
+  const { code = '' } = (error.cause ?? error) as { code?: string };
+  if (OUR_OWN.test(code)) {
+    return { code: 'interrupted', message: `The worker is out of descriptors or memory (${code}). Raise its limits.` };
+  }
   if (error instanceof SendError) return { code: error.code, message: error.message };
   // undici's only sign of a 100 that it did not ask for; it offers no way to read past one.
   if (error.code === 'UND_ERR_SOCKET' && error.message === 'bad response') {

@@ -20,7 +20,11 @@ type Limits = Pick<Policy, 'dialTimeoutMs' | 'tlsTimeoutMs'>;
 type Addresses = Awaited<ReturnType<AddressGuard['resolve']>>;
 
 /** Opens connections for undici, whose own connector has no guard and one limit for DNS, TCP and TLS together. */
-export function createConnector({ guard, proxy }: Route, limits: Limits): buildConnector.connector {
+export function createConnector(
+  { guard, proxy }: Route,
+  limits: Limits,
+  onOpen: (socket: Socket) => void,
+): buildConnector.connector {
   const startTls = buildConnector({ timeout: 0, maxCachedSessions: 1000 });
 
   async function open(options: buildConnector.Options): Promise<Socket> {
@@ -31,6 +35,7 @@ export function createConnector({ guard, proxy }: Route, limits: Limits): buildC
       signal.throwIfAborted();
       return proxy ? tunnel(proxy, addresses, port, signal) : dial(options.hostname, addresses, port, signal);
     });
+    onOpen(socket);
     if (!secure) return socket;
     return within(limits.tlsTimeoutMs, 'The TLS handshake', (signal) => {
       signal.addEventListener('abort', () => socket.destroy());
@@ -84,6 +89,7 @@ async function tunnel(proxy: URL, addresses: Addresses, port: number, signal: Ab
     throw new SendError(
       'proxy',
       `The outbound proxy did not connect (${messageOf(error)}). Check POSTRIDER_PROXY_URL.`,
+      { cause: error },
     );
   } finally {
     void client.destroy();

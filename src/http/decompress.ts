@@ -12,10 +12,19 @@ const DECODERS = new Map([
   ['br', brotli],
 ]);
 
+/** A few bytes of Brotli can make a decoder take 16 MiB, so answers are decoded one at a time. */
+let lastDecoding: Promise<unknown> = Promise.resolve();
+
 /** Decodes an answer, stopping just past `maxBytes`. Bytes that are not what their label says come back as they are. */
 export async function decompress(bytes: Buffer, encoding: string | undefined, maxBytes: number): Promise<Buffer> {
-  const decoder = DECODERS.get(encoding?.trim().toLowerCase() ?? '')?.();
-  if (!decoder) return bytes;
+  const createDecoder = DECODERS.get(encoding?.trim().toLowerCase() ?? '');
+  if (!createDecoder) return bytes;
+  const decoding = lastDecoding.then(() => decode(createDecoder(), bytes, maxBytes));
+  lastDecoding = decoding.catch(() => {});
+  return decoding;
+}
+
+async function decode(decoder: Transform, bytes: Buffer, maxBytes: number): Promise<Buffer> {
   const chunks: Buffer[] = [];
   let size = 0;
   try {

@@ -1,3 +1,4 @@
+import type { Socket } from 'node:net';
 import { MIMEType } from 'node:util';
 import { Agent, type Dispatcher } from 'undici';
 import type { Policy } from '../core/policy-schema';
@@ -28,7 +29,14 @@ export interface Post {
 export class Sender {
   private readonly agents = new Map<string, Agent>();
 
-  constructor(private readonly route: Route) {}
+  private readonly retired = new Set<Agent>();
+  private readonly sockets = new Set<Socket>();
+
+  constructor(
+    private readonly route: Route,
+    /** Past this many connections, the idle ones are closed. */
+    private readonly maxSockets = Number.POSITIVE_INFINITY,
+  ) {}
 
   /** A refusal or a timeout is an exchange like any other, not a throw. */
   async post(post: Post): Promise<Exchange> {
@@ -40,7 +48,7 @@ export class Sender {
   }
 
   async close(): Promise<void> {
-    await Promise.all([...this.agents.values()].map((agent) => agent.destroy()));
+    await Promise.all([...this.agents.values(), ...this.retired].map((agent) => agent.destroy()));
   }
 
   private agentFor(limits: Post['limits']): Agent {
@@ -48,7 +56,7 @@ export class Sender {
     const agent =
       this.agents.get(key) ??
       new Agent({
-        connect: createConnector(this.route, limits),
+        connect: createConnector(this.route, limits, (socket) => this.count(socket)),
         keepAliveTimeout: IDLE_CONNECTION_MS,
         keepAliveMaxTimeout: IDLE_CONNECTION_MS,
         // These two run between chunks, so a drip never trips them. The reader's deadline covers both.
@@ -57,6 +65,17 @@ export class Sender {
       });
     this.agents.set(key, agent);
     return agent;
+  }
+
+  private count(socket: Socket): void {
+    this.sockets.add(socket.once('close', () => this.sockets.delete(socket)));
+    if (this.sockets.size < this.maxSockets) return;
+    // undici has no limit over all origins. An agent that closes drops its idle connections, and lets the others finish.
+    for (const agent of this.agents.values()) {
+      this.retired.add(agent);
+      agent.close(() => this.retired.delete(agent));
+    }
+    this.agents.clear();
   }
 }
 

@@ -31,7 +31,7 @@ export class LogVantage implements Vantage {
   }
 
   async stateNow(id: string): Promise<DeliveryState> {
-    const { body, attempts, upcoming, ...state } = await this.record(id);
+    const { body, attempts, attemptsCursor, upcoming, ...state } = await this.record(id);
     return state;
   }
 
@@ -64,7 +64,13 @@ export class LogVantage implements Vantage {
     if (!kind || !request) return undefined;
     const plan = await planDelivery(this.services, { id, kind, createdAt: run.startTime.toISOString() }, request);
     const { state, policy = plan.options.policy } = (await knownBy(runs, run)) ?? { state: plan.state };
-    return { ...state, body: request.body, attempts: [], upcoming: upcomingAttempts(state, policy.backoff) };
+    return {
+      ...state,
+      body: request.body,
+      attempts: [],
+      attemptsCursor: null,
+      upcoming: upcomingAttempts(state, policy.backoff),
+    };
   }
 }
 

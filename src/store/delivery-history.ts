@@ -5,7 +5,7 @@ import { upcomingAttempts } from '../core/schedule';
 import type { Database } from './database';
 import { type RequestOptions, toAttempt, toPresentState, toState } from './delivery-rows';
 import { waitsOf } from './lines';
-import { beyond, type Order, toPage } from './paging';
+import { attemptCursor, beforeAttempt, beyond, type Order, toPage } from './paging';
 import type { Expressions, Row } from './tables';
 
 export interface HistoryFilter extends DeliveryFilter {
@@ -16,6 +16,10 @@ export interface HistoryFilter extends DeliveryFilter {
   /** Leaves out those that upkeep has put off until after this time. */
   lookAt?: number;
 }
+
+/** A whole round, unless its answers are long. */
+const MAX_ATTEMPTS_READ = 100;
+const MAX_ANSWER_BYTES_READ = 512 * 1024;
 
 const EQUALITIES = ['reference', 'endpointId', 'account', 'eventType', 'kind'] as const;
 
@@ -65,17 +69,37 @@ export class DeliveryHistory {
       .executeTakeFirst();
     if (!row) return undefined;
     // An attempt that ended between the two queries would contradict the state.
-    const attempts = (await this.attempts(id)).filter(
-      ({ round, number }) => round < row.round || (round === row.round && number <= row.attemptCount),
-    );
+    const cursor = attemptCursor({ round: row.round, number: row.attemptCount + 1 });
+    const { data, nextCursor: attemptsCursor } = await this.attempts(id, { limit: MAX_ATTEMPTS_READ, cursor });
     const state = (await this.presenter([row]))(row);
     const { policy }: RequestOptions = JSON.parse(row.options);
-    return { ...state, body: row.body.toString(), attempts, upcoming: upcomingAttempts(state, policy.backoff) };
+    return {
+      ...state,
+      body: row.body.toString(),
+      attempts: data.reverse(),
+      attemptsCursor,
+      upcoming: upcomingAttempts(state, policy.backoff),
+    };
   }
 
-  async attempts(id: string): Promise<Attempt[]> {
-    const query = this.database.sql.selectFrom('attempts').selectAll().where('deliveryId', '=', id);
-    return (await query.orderBy('round').orderBy('number').execute()).map(toAttempt);
+  /** Newest first. A page ends early once its answers are large. */
+  async attempts(id: string, { limit, cursor }: PageQuery): Promise<Page<Attempt>> {
+    const rows = await this.database.sql
+      .selectFrom('attempts')
+      .selectAll()
+      .where('deliveryId', '=', id)
+      .$if(cursor !== undefined, (query) => query.where(beforeAttempt(cursor ?? '')))
+      .orderBy('round', 'desc')
+      .orderBy('number', 'desc')
+      .limit(limit + 1)
+      .execute();
+    let bytes = 0;
+    const page = rows.slice(0, limit).filter(({ responseBody }) => {
+      bytes += responseBody?.length ?? 0;
+      return bytes <= MAX_ANSWER_BYTES_READ;
+    });
+    const last = page.length < rows.length ? page.at(-1) : undefined;
+    return { data: page.map(toAttempt), nextCursor: last ? attemptCursor(last) : null };
   }
 
   /** The endpoints and accounts that take no deliveries, but still have some waiting. */

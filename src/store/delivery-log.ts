@@ -119,7 +119,7 @@ export class DeliveryLog {
         await update.where('deliveryId', '=', id).execute();
       }
       const state = toState(row);
-      const cause = { hasPlace: row.hasPlace === 1, hasAttempted: attempt !== undefined, holdUntil };
+      const cause = { hasPlace: row.hasPlace === 1, attempt, holdUntil };
       return { state, calls: state.revision === seen.revision ? [] : await followChange(transaction, state, cause) };
     });
   }

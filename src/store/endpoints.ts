@@ -1,3 +1,4 @@
+import { LRUCache } from 'lru-cache';
 import { type Credentials, type Endpoint, MAX_ENDPOINTS_PER_ACCOUNT, type OnlyIf } from '../core/endpoint';
 import { invalidField, PostriderError } from '../core/errors';
 import type { Page, PageQuery } from '../core/filter';
@@ -34,6 +35,8 @@ export interface Recipient extends ClearEndpoint {
 }
 
 export class Endpoints {
+  private readonly owners = new LRUCache<string, string>({ max: 20_000 });
+
   constructor(
     private readonly database: Database,
     private readonly vault: Vault,
@@ -46,8 +49,10 @@ export class Endpoints {
 
   /** The account that this id belongs to for good, even if its endpoint has been deleted. */
   async ownerOf(id: string): Promise<string | undefined> {
-    const query = this.database.sql.selectFrom('endpointOwners').select('account').where('id', '=', id);
-    return (await query.executeTakeFirst())?.account;
+    const query = () => this.database.sql.selectFrom('endpointOwners').select('account').where('id', '=', id);
+    const owner = this.owners.get(id) ?? (await query().executeTakeFirst())?.account;
+    this.owners.set(id, owner);
+    return owner;
   }
 
   async recipient(id: string): Promise<Recipient | undefined> {

@@ -1,4 +1,4 @@
-import { type DeliveryState, isSettled, type WaitingFor } from '../core/delivery';
+import { type Attempt, type DeliveryState, isSettled, type WaitingFor } from '../core/delivery';
 import { type Call, destinationOf, type LineSummary, type Stage, type Turn, waitingForAt } from '../core/line';
 import { toIso } from '../core/time';
 import type { Database } from './database';
@@ -126,16 +126,16 @@ export const EMPTY_LINE: LineSummary = {
 };
 
 /**
- * Moves a delivery's place as its new state demands. `hasAttempted`: an attempt led to that state, and its answer may
+ * Moves a delivery's place as its new state demands. `attempt` is the one that led to that state, and its answer may
  * ask that the destination be held.
  */
 export async function followChange(
   transaction: Sql,
   state: DeliveryState,
-  { hasPlace, hasAttempted, holdUntil }: { hasPlace: boolean; hasAttempted: boolean; holdUntil?: number },
+  { hasPlace, attempt, holdUntil }: { hasPlace: boolean; attempt?: Attempt; holdUntil?: number },
 ): Promise<Call[]> {
   const keepsKey = state.orderingKey !== null && !isSettled(state);
-  const isDue = !hasAttempted && state.nextAttemptAt !== null && Date.parse(state.nextAttemptAt) <= Date.now();
+  const isDue = !attempt && state.nextAttemptAt !== null && Date.parse(state.nextAttemptAt) <= Date.now();
   const leaves = hasPlace && !isDue;
   const joinsKey = keepsKey && !hasPlace;
   if (!leaves && !joinsKey && !holdUntil) return [];
@@ -145,7 +145,7 @@ export async function followChange(
   if (holdUntil) await line.hold(holdUntil);
   if (joinsKey) await line.joinKey(state);
   if (leaves) await line.leave(state, keepsKey);
-  await line.call();
+  await line.call(attempt && (await line.noteAttempt(attempt)));
   return line.newCalls();
 }
 

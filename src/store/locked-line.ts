@@ -1,4 +1,4 @@
-import type { DeliveryState } from '../core/delivery';
+import type { Attempt, DeliveryState } from '../core/delivery';
 import { DEFAULT_MAX_CONCURRENCY } from '../core/endpoint';
 import {
   bottleneckOf,
@@ -80,7 +80,7 @@ export class LockedLine {
     if (!('sendAt' in turn)) return turn;
     if (!hasSlot) return { needsSlot: true };
     await this.setStage([state.id], 'sending');
-    if (line.rateLimit !== null) {
+    if (turn.isPaced) {
       await this.update({ lastStartAt: turn.sendAt });
       await this.call();
     }
@@ -108,7 +108,14 @@ export class LockedLine {
   }
 
   async release(): Promise<void> {
-    await this.update({ heldUntil: 0 });
+    await this.update({ heldUntil: 0, silentMs: 0 });
+  }
+
+  /** Returns true if the destination has come back to life. */
+  async noteAttempt({ error, durationMs }: Attempt): Promise<boolean> {
+    const [before, silentMs] = [this.line.silentMs, error?.code === 'timeout' ? durationMs : 0];
+    if (silentMs !== before) await this.update({ silentMs });
+    return before > 0 && silentMs === 0;
   }
 
   /**

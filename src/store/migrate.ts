@@ -6,9 +6,11 @@ import { initial } from './migrations/001-initial';
 import { endpointOwners } from './migrations/002-endpoint-owners';
 import { doubtAndAgreement } from './migrations/003-doubt-and-agreement';
 import { lines } from './migrations/004-lines';
+import { jobs } from './migrations/005-jobs';
+import type { Sql } from './tables';
 
 /** A released migration never changes. Add the next one at the end. */
-const MIGRATIONS = [initial, endpointOwners, doubtAndAgreement, lines];
+const MIGRATIONS = [initial, endpointOwners, doubtAndAgreement, lines, jobs];
 
 /** "post" in ASCII: any number would do that other programs are unlikely to lock. */
 const POSTGRES_LOCK = 0x706f7374;
@@ -20,18 +22,14 @@ export async function migrate({ engine, sql: connection, write }: Database): Pro
     if (engine === 'postgres') {
       // A role or a pooler may bring limits of its own. A process that vanishes here must not keep the lock.
       await sql`set local statement_timeout = 0`.execute(transaction);
+      await sql`set local lock_timeout = 0`.execute(transaction);
       await sql.raw(`set local idle_in_transaction_session_timeout = ${MINUTE}`).execute(transaction);
       await sql`select pg_advisory_xact_lock(${POSTGRES_LOCK})`.execute(transaction);
     }
     await sql`create table if not exists meta (name text primary key, value text not null)`.execute(transaction);
-    const stored = await transaction.selectFrom('meta').select('value').where('name', '=', 'schema').executeTakeFirst();
-    const version = Number(stored?.value ?? 0);
-    if (version > MIGRATIONS.length) {
-      throw new PostriderError(
-        'invalid_settings',
-        `The database has schema ${version}, and this Postrider knows up to ${MIGRATIONS.length}. Upgrade Postrider.`,
-      );
-    }
+    const version = await versionOf(transaction);
+    const problem = problemWith(version);
+    if (problem) throw problem;
     const bytes = engine === 'postgres' ? 'bytea' : 'blob';
     for (const statement of MIGRATIONS.slice(version).flatMap((migration) => migration(bytes))) {
       await sql.raw(statement).execute(transaction);
@@ -43,4 +41,20 @@ export async function migrate({ engine, sql: connection, write }: Database): Pro
       .onConflict((conflict) => conflict.column('name').doUpdateSet({ value }))
       .execute();
   });
+}
+
+/** Why this release cannot work on the database's schema, if it cannot. */
+export async function schemaProblem(connection: Sql): Promise<PostriderError | undefined> {
+  return problemWith(await versionOf(connection));
+}
+
+async function versionOf(connection: Sql): Promise<number> {
+  const stored = await connection.selectFrom('meta').select('value').where('name', '=', 'schema').executeTakeFirst();
+  return Number(stored?.value ?? 0);
+}
+
+function problemWith(version: number): PostriderError | undefined {
+  if (version <= MIGRATIONS.length) return undefined;
+  const message = `The database has schema ${version}, and this Postrider knows up to ${MIGRATIONS.length}. Upgrade Postrider.`;
+  return new PostriderError('invalid_settings', message);
 }

@@ -3,10 +3,13 @@ import { PostgresDialect, PostgresDriver } from 'kysely';
 import { type Client, Pool, TypeOverrides, types } from 'pg';
 import { PostriderError } from '../core/errors';
 import { SECOND } from '../core/time';
-import { createSql, type Database } from './database';
+import { createSql, type Database, diskFault } from './database';
+import type { Sql } from './tables';
 
 /** How long the server has to report its own timeout, before we take the connection for dead. */
 const GRACE_MS = 2 * SECOND;
+const DISK_FULL = '53100';
+const LOCK_TIMEOUT = '55P03';
 
 export function openPostgres(connectionString: string, queryTimeoutMs?: number): Database {
   const numbers = new TypeOverrides();
@@ -27,7 +30,16 @@ export function openPostgres(connectionString: string, queryTimeoutMs?: number):
   const dialect = new PostgresDialect({ pool });
   dialect.createDriver = () => new CauseKeepingDriver({ pool });
   const sql = createSql(dialect);
-  return { engine: 'postgres', sql, write: (work) => sql.transaction().execute(work) };
+  async function write<T>(work: (transaction: Sql) => Promise<T>, triesLeft = 2): Promise<T> {
+    try {
+      return await sql.transaction().execute(work);
+    } catch (error) {
+      const { code } = error as { code?: string };
+      if (code === LOCK_TIMEOUT && triesLeft > 0) return write(work, triesLeft - 1);
+      throw code === DISK_FULL ? diskFault(error) : error;
+    }
+  }
+  return { engine: 'postgres', sql, write };
 }
 
 function limitWaits(client: Client, timeoutMs: number): void {
@@ -36,9 +48,11 @@ function limitWaits(client: Client, timeoutMs: number): void {
   socket.setTimeout(timeoutMs + GRACE_MS, () =>
     socket.destroy(new PostriderError('database_unavailable', 'The database did not answer in time. Try again.')),
   );
-  // The server may never learn that we left, so it has limits too: an abandoned transaction loses its locks before
-  // those who wait for them time out. These are not startup parameters, which connection poolers refuse.
+  // The server may never learn that we left, so it has limits too: an abandoned transaction loses its locks. Those who
+  // wait for them give up sooner and try again, or each of a frozen process's connections would hold them in its turn.
+  // These are not startup parameters, which connection poolers refuse.
   const limits = `set statement_timeout = ${Math.ceil(timeoutMs)};
+    set lock_timeout = ${Math.ceil(timeoutMs * 0.4)};
     set idle_in_transaction_session_timeout = ${Math.ceil(timeoutMs / 2)}`;
   client.query(limits).catch((error) => socket.destroy(error));
 }

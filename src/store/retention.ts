@@ -34,6 +34,10 @@ export class Retention {
         not(exists(selectFrom('places').select('stage').whereRef('places.destination', '=', 'lines.destination'))),
       )
       .execute();
+    await sql
+      .deleteFrom('jobs')
+      .where('createdAt', '<', Math.min(cutoff, now - 30 * DAY))
+      .execute();
     await sql.deleteFrom('tokens').where('expiresAt', '<', now).execute();
   }
 }

@@ -4,7 +4,7 @@ import { setImmediate, setTimeout } from 'node:timers/promises';
 import Sqlite from 'better-sqlite3';
 import { CompiledQuery, type DatabaseConnection, SqliteDialect, SqliteDriver } from 'kysely';
 import { LRUCache } from 'lru-cache';
-import { createSql, type Database, type Write } from './database';
+import { createSql, type Database, diskFault, type Write } from './database';
 import type { Sql } from './tables';
 
 const MAX_WRITES_PER_COMMIT = 100;
@@ -46,6 +46,11 @@ class ImmediateDriver extends SqliteDriver {
   override async beginTransaction(connection: DatabaseConnection): Promise<void> {
     await connection.executeQuery(CompiledQuery.raw('begin immediate'));
   }
+
+  /** On a full disk SQLite has rolled back already, and this one's error would hide the first. */
+  override async rollbackTransaction(connection: DatabaseConnection): Promise<void> {
+    await super.rollbackTransaction(connection).catch(() => {});
+  }
 }
 
 interface QueuedWrite {
@@ -68,9 +73,11 @@ function groupCommits(sql: Sql): Write {
       for (const [index, { resolve }] of batch.entries()) resolve(results[index]);
     } catch (error) {
       // One write's fault must not fail its neighbours; a fault of the database is everyone's.
-      const isShared = batch.length === 1 || /^SQLITE_(BUSY|FULL|IOERR)/.test((error as { code?: string }).code ?? '');
+      const { code = '' } = error as { code?: string };
+      const isDisk = /^SQLITE_(FULL|IOERR)/.test(code);
+      const isShared = batch.length === 1 || isDisk || code.startsWith('SQLITE_BUSY');
       for (const write of batch) {
-        if (isShared) write.reject(error);
+        if (isShared) write.reject(isDisk ? diskFault(error) : error);
         else await commit([write]);
       }
     }

@@ -8,8 +8,9 @@ import { DeliveryLog } from './delivery-log';
 import { EndpointStats } from './endpoint-stats';
 import { Endpoints } from './endpoints';
 import { Failures } from './failures';
+import { Jobs } from './jobs';
 import { Lines } from './lines';
-import { migrate } from './migrate';
+import { migrate, schemaProblem } from './migrate';
 import { Retention } from './retention';
 import { Vault } from './vault';
 
@@ -29,10 +30,14 @@ export interface Store {
   endpoints: Endpoints;
   stats: EndpointStats;
   lines: Lines;
+  jobs: Jobs;
   accounts: Accounts;
   failures: Failures;
   retention: Retention;
   isReachable(): Promise<boolean>;
+  /** Commits a small change, which fails if the database is away, read-only or out of disk. */
+  tryWrite(): Promise<unknown>;
+  schemaProblem(): Promise<PostriderError | undefined>;
   close(): Promise<void>;
 }
 
@@ -62,10 +67,20 @@ export async function openStore(options: StoreOptions): Promise<Store> {
     endpoints: new Endpoints(database, vault),
     stats: new EndpointStats(database),
     lines: new Lines(database),
+    jobs: new Jobs(database),
     accounts: new Accounts(database),
     failures: new Failures(database),
     retention: new Retention(database),
     isReachable: () => ping.execute().then(Boolean, () => false),
+    tryWrite: () =>
+      database.write((transaction) =>
+        transaction
+          .updateTable('meta')
+          .set({ value: String(Date.now()) })
+          .where('name', '=', 'probed_at')
+          .execute(),
+      ),
+    schemaProblem: () => schemaProblem(database.sql),
     close: () => database.sql.destroy(),
   };
 }

@@ -56,6 +56,7 @@ export interface Tables {
     destination: string;
     heldUntil: Generated<number>;
     lastStartAt: Generated<number>;
+    silentMs: Generated<number>;
     bottleneck: Generated<WaitingFor>;
     touchedAt: number;
   };
@@ -97,6 +98,8 @@ export interface Tables {
     durationMs: number;
     lastSuccessAt: number;
   };
+  /** Which jobs there are. Their progress is their workflows' to tell. */
+  jobs: { id: string; type: string; account: string | null; byToken: number; hasEnded: number; createdAt: number };
   /** Recent permanent failures, from which alerts are made. */
   failures: { deliveryId: string; round: number; destination: string; reason: Reason; at: number; reported: number };
 }

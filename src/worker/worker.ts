@@ -4,6 +4,7 @@ import type { Registry } from 'prom-client';
 import { createActivities } from '../../activities';
 import { AttemptSupervisor } from '../../activities/attempt-supervisor';
 import type { AlertSettings } from '../../activities/deps';
+import { KeptOutcomes } from '../../activities/kept-outcomes';
 import { Admin, type AdminOptions, createServices } from '../admin/admin';
 import { PostriderClient } from '../client/client';
 import { Intake } from '../client/intake';
@@ -13,13 +14,17 @@ import { overflowQueue } from '../core/temporal-names';
 import { DAY, HOUR, SECOND } from '../core/time';
 import { AddressGuard, type Resolver } from '../http/address-guard';
 import { Sender } from '../http/sender';
-import { LANE_SLOTS, Slots } from '../http/slots';
+import { Slots } from '../http/slots';
 import { workflowSource } from './bundle';
+import { type Capacity, capacityOf } from './capacity';
 import { createMetrics } from './metrics';
 import { ensureMaintenanceSchedule, ensureSearchAttributes } from './namespace-setup';
+import { OverflowSlots } from './overflow-slots';
 
-/** Also the most workflow tasks at once. A local attempt holds one for as long as its request takes. */
-const CACHED_WORKFLOWS = 1000;
+/** Beside the attempts: steps that wait for the database, pages of jobs, and callers' activities. */
+const OTHER_ACTIVITIES = 200;
+const UNUSED_SLOTS = { type: 'fixed-size', numSlots: 2 } as const;
+const SCHEMA_CHECK_MS = 5 * SECOND;
 export const DEFAULT_SHUTDOWN_GRACE_MS = 30 * SECOND;
 
 export interface WorkerOptions extends Omit<AdminOptions, 'client'> {
@@ -54,19 +59,30 @@ export interface PostriderWorker {
   /** Takes no more work, and lets requests in flight finish. `run()` resolves when they have. */
   shutdown(): void;
   isRunning(): boolean;
+  /** Why it cannot do its job just now, if it cannot. */
+  problem(): PostriderError | undefined;
+  capacity: Capacity;
 }
 
 export async function createWorker(options: WorkerOptions): Promise<PostriderWorker> {
   const { connection, namespace, dataConverter, store, signingSecret, proxyUrl } = options;
   if (!signingSecret)
     throw new PostriderError('invalid_settings', 'signingSecret: required. It signs deliveries to a bare url.');
+  const capacity = capacityOf();
+  const { cachedWorkflows, lanes } = capacity;
+  const overflowSlots = new OverflowSlots(lanes.overflow);
+  const slots = new Slots(lanes, () => overflowSlots.noteAnswer());
   const services = createServices(
     { ...options, client: new Client({ connection, namespace, dataConverter }) },
-    new Intake(),
+    new Intake((destination) => slots.isAnswering(destination)),
   );
   const { taskQueue } = services.runs;
   const guard = new AddressGuard(options.allowNetworks, options.resolver);
-  const sender = new Sender({ guard, proxy: proxyUrl === undefined ? undefined : new URL(proxyUrl) });
+  const sender = new Sender(
+    { guard, proxy: proxyUrl === undefined ? undefined : new URL(proxyUrl) },
+    capacity.outgoingSockets,
+  );
+  const outcomes = new KeptOutcomes();
   const supervisor = new AttemptSupervisor();
   const { registry, observeAttempt } = createMetrics(store);
   const [searchable] = await Promise.all([
@@ -77,7 +93,8 @@ export async function createWorker(options: WorkerOptions): Promise<PostriderWor
   const activities = createActivities({
     ...services,
     sender,
-    slots: new Slots(),
+    slots,
+    outcomes,
     supervisor,
     signingSecret,
     searchable,
@@ -97,10 +114,10 @@ export async function createWorker(options: WorkerOptions): Promise<PostriderWor
       ...shared,
       ...workflowSource(dataConverter),
       taskQueue,
-      maxCachedWorkflows: CACHED_WORKFLOWS,
-      maxConcurrentWorkflowTaskExecutions: CACHED_WORKFLOWS,
-      maxConcurrentLocalActivityExecutions: LANE_SLOTS.local,
-      maxConcurrentActivityTaskExecutions: LANE_SLOTS.main,
+      maxCachedWorkflows: cachedWorkflows,
+      maxConcurrentWorkflowTaskExecutions: cachedWorkflows,
+      maxConcurrentLocalActivityExecutions: cachedWorkflows,
+      maxConcurrentActivityTaskExecutions: lanes.main + OTHER_ACTIVITIES,
       maxHeartbeatThrottleInterval: heartbeatIntervalMs(HEARTBEAT_TIMEOUT_MS.main),
       // After a crash, this is how long a run's next task waits for the worker that is gone.
       stickyQueueScheduleToStartTimeout: 5 * SECOND,
@@ -108,7 +125,12 @@ export async function createWorker(options: WorkerOptions): Promise<PostriderWor
     Worker.create({
       ...shared,
       taskQueue: overflowQueue(taskQueue),
-      maxConcurrentActivityTaskExecutions: LANE_SLOTS.overflow,
+      tuner: {
+        activityTaskSlotSupplier: overflowSlots,
+        workflowTaskSlotSupplier: UNUSED_SLOTS,
+        localActivityTaskSlotSupplier: UNUSED_SLOTS,
+        nexusTaskSlotSupplier: UNUSED_SLOTS,
+      },
       maxHeartbeatThrottleInterval: heartbeatIntervalMs(HEARTBEAT_TIMEOUT_MS.overflow),
     }),
   ]);
@@ -117,17 +139,36 @@ export async function createWorker(options: WorkerOptions): Promise<PostriderWor
     for (const worker of workers) if (worker.getState() === 'RUNNING') worker.shutdown();
     supervisor.drain(shared.shutdownGraceTime);
   };
+  const isRunning = (): boolean => workers.every((worker) => worker.getState() === 'RUNNING');
   return {
     client: new PostriderClient(services.runs),
     admin: new Admin(services),
     metrics: registry,
+    capacity,
     shutdown,
-    isRunning: () => workers.every((worker) => worker.getState() === 'RUNNING'),
+    isRunning,
+    problem() {
+      if (!isRunning()) return new PostriderError('worker_unavailable', 'The worker is starting or stopping.');
+      const stalled = 'The worker has taken up none of the deliveries that it was handed for 10 s. See its log.';
+      return (
+        outcomes.problem() ??
+        (services.runs.intake?.isStalled() ? new PostriderError('worker_unavailable', stalled) : undefined)
+      );
+    },
     async run() {
+      // A newer release has migrated the database, and its workflows may say things that this one would misread.
+      let outdated: PostriderError | undefined;
+      const checkSchema = async (): Promise<void> => {
+        outdated ??= await store.schemaProblem().catch(() => undefined);
+        if (outdated) shutdown();
+      };
+      const watch = setInterval(() => void checkSchema(), SCHEMA_CHECK_MS);
       // Either one alone would take deliveries that it cannot finish.
-      const outcomes = await Promise.allSettled(workers.map((worker) => worker.run().finally(shutdown)));
-      await sender.close();
-      for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
+      const ends = await Promise.allSettled(workers.map((worker) => worker.run().finally(shutdown)));
+      clearInterval(watch);
+      await Promise.all([sender.close(), outcomes.close()]);
+      for (const end of ends) if (end.status === 'rejected') throw end.reason;
+      if (outdated) throw outdated;
     },
   };
 }

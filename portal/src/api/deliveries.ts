@@ -1,4 +1,4 @@
-import type { DeliveryRecord, DeliveryState } from '../../../src/core/delivery';
+import type { Attempt, DeliveryRecord, DeliveryState } from '../../../src/core/delivery';
 import type { Job, Page } from '../../../src/core/filter';
 import { type Params, queryString } from '../state/route';
 import { call, get, isNotFound } from './http';
@@ -11,6 +11,10 @@ export function listDeliveries(filter: Params, signal: AbortSignal): Promise<Pag
 
 export function readDelivery(id: string, signal: AbortSignal): Promise<DeliveryRecord> {
   return get(`${PATH}/${encodeURIComponent(id)}`, signal);
+}
+
+export function listAttempts(id: string, cursor: string, signal: AbortSignal): Promise<Page<Attempt>> {
+  return get(`${PATH}/${id}/attempts${queryString({ cursor })}`, signal);
 }
 
 /** As `listDeliveries`, but a reference that matches nothing is tried as an id. */

@@ -1,19 +1,41 @@
 import type { VNode } from 'preact';
+import { useState } from 'preact/hooks';
 import type { Attempt, DeliveryRecord } from '../../../src/core/delivery';
+import type { Page } from '../../../src/core/filter';
 import { formatDuration } from '../../../src/core/time';
+import { listAttempts } from '../api/deliveries';
+import { useQuery } from '../state/use-query';
 import { formatCount } from '../ui/format';
+import { Loaded } from '../ui/loaded';
 import { Countdown, Time } from '../ui/time';
 import { Verbatim } from '../ui/verbatim';
 import { describeAttempt, WAITS } from './wording';
 
 /** Newest first: the attempts to come, then each round. */
 export function Timeline({ delivery }: { delivery: DeliveryRecord }): VNode {
-  const attempts = delivery.attempts.toReversed();
-  const rounds = [...new Set(attempts.map(({ round }) => round))];
   return (
     <>
       <Upcoming delivery={delivery} />
-      {attempts.length === 0 && !delivery.sendingSince && <p class="note">No attempt has been made.</p>}
+      {delivery.attempts.length === 0 && !delivery.sendingSince && <p class="note">No attempt has been made.</p>}
+      <Rounds delivery={delivery} data={delivery.attempts.toReversed()} nextCursor={delivery.attemptsCursor} />
+    </>
+  );
+}
+
+function Older({ delivery, cursor }: { delivery: DeliveryRecord; cursor: string }): VNode {
+  const query = useQuery(
+    cursor,
+    (signal) => listAttempts(delivery.id, cursor, signal),
+    () => null,
+  );
+  return <Loaded query={query}>{(page) => <Rounds delivery={delivery} {...page} />}</Loaded>;
+}
+
+function Rounds({ delivery, data: attempts, nextCursor }: { delivery: DeliveryRecord } & Page<Attempt>): VNode {
+  const [showsOlder, setShowsOlder] = useState(false);
+  const rounds = [...new Set(attempts.map(({ round }) => round))];
+  return (
+    <>
       {rounds.map((round) => (
         <div key={round}>
           {delivery.round > 1 && <h3>{round > 1 ? `Round ${round}, started by a retry` : 'Round 1'}</h3>}
@@ -25,12 +47,18 @@ export function Timeline({ delivery }: { delivery: DeliveryRecord }): VNode {
                   key={attempt.number}
                   attempt={attempt}
                   delivery={delivery}
-                  isLatest={attempt === attempts[0]}
+                  isLatest={attempt === delivery.attempts.at(-1)}
                 />
               ))}
           </ol>
         </div>
       ))}
+      {nextCursor && showsOlder && <Older delivery={delivery} cursor={nextCursor} />}
+      {nextCursor && !showsOlder && (
+        <button type="button" onClick={() => setShowsOlder(true)}>
+          Show older attempts
+        </button>
+      )}
     </>
   );
 }

@@ -5,7 +5,7 @@ import { retryOptionsSchema } from '../../core/request';
 import { meets } from '../../core/transitions';
 import { ACCOUNT, accountFilter, forbidden } from '../access';
 import type { ApiOptions, App } from '../context';
-import { idSchema, jobSchema, pageSchema, recordSchema, stateSchema } from '../responses';
+import { attemptSchema, idSchema, jobSchema, pageSchema, recordSchema, stateSchema } from '../responses';
 
 const PATH = '/v1/webhooks/deliveries';
 const params = idSchema;
@@ -37,6 +37,21 @@ export function deliveryRoutes(app: App, { admin }: ApiOptions): void {
     `${PATH}/:id`,
     { config: ACCOUNT, schema: { summary: 'Read a delivery', params, response: { 200: recordSchema } } },
     (request) => deliveries.read(request.params.id, request.account),
+  );
+
+  app.get(
+    `${PATH}/:id/attempts`,
+    {
+      config: ACCOUNT,
+      schema: {
+        summary: "A delivery's attempts, newest first",
+        params,
+        querystring: pageQuerySchema,
+        response: { 200: pageSchema(attemptSchema) },
+      },
+    },
+    async ({ params: { id }, query, account }) =>
+      admin.services.store.history.attempts((await deliveries.read(id, account)).id, query),
   );
 
   app.post(
@@ -89,7 +104,9 @@ export function deliveryRoutes(app: App, { admin }: ApiOptions): void {
       const account = accountFilter(request, asked.account);
       if (request.account !== undefined) assertFailedWebhooks(asked.kind ?? 'webhook', asked.status ?? []);
       if (request.account !== undefined && asked.ratePerSecond !== undefined) throw forbidden();
-      return reply.code(asked.dryRun ? 200 : 202).send(await jobs.retryMatching({ ...asked, account }));
+      return reply
+        .code(asked.dryRun ? 200 : 202)
+        .send(await jobs.retryMatching({ ...asked, account }, { byToken: request.account !== undefined }));
     },
   );
 

@@ -123,7 +123,7 @@ export function endpointRoutes(app: App, { admin }: ApiOptions): void {
   app.post(
     `${PATH}/:id/test`,
     {
-      config: ACCOUNT,
+      config: { ...ACCOUNT, allowance: 'tests' },
       schema: {
         summary: 'Send a sample webhook',
         params,

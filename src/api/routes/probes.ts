@@ -1,7 +1,7 @@
 import { setTimeout } from 'node:timers/promises';
 import type { FastifyInstance } from 'fastify';
 import { callTemporal } from '../../client/temporal-call';
-import { PostriderError } from '../../core/errors';
+import { isOutage, PostriderError } from '../../core/errors';
 import { SECOND } from '../../core/time';
 import { PUBLIC } from '../access';
 import type { ProbeOptions } from '../context';
@@ -14,21 +14,36 @@ export function probeRoutes(app: FastifyInstance, { admin, worker }: ProbeOption
 
   app.get('/healthz', { config: PUBLIC, schema: { summary: 'The process is alive' } }, () => ({ status: 'ok' }));
 
+  async function findProblem(): Promise<PostriderError | undefined> {
+    const describe = () => temporal.workflowService.describeNamespace({ namespace: temporal.options.namespace });
+    const away = new PostriderError('database_unavailable', 'The database takes no writes. Check that it is running.');
+    const [ofDatabase, ofTemporal] = await Promise.all([
+      Promise.race([
+        store.tryWrite().then(
+          () => undefined,
+          (error) => (isOutage(error) ? error : away),
+        ),
+        setTimeout(PROBE_TIMEOUT_MS, away, { ref: false }),
+      ]),
+      callTemporal(temporal, describe, PROBE_TIMEOUT_MS).then(
+        () => undefined,
+        () => new PostriderError('temporal_unavailable', 'Temporal does not answer. Check that it is running.'),
+      ),
+    ]);
+    return ofDatabase ?? ofTemporal ?? worker?.problem();
+  }
+
+  // Anybody may ask, so those who ask at once share one write.
+  let finding: Promise<PostriderError | undefined> | undefined;
   app.get(
     '/readyz',
     { config: PUBLIC, schema: { summary: 'Temporal, the database and the worker all work' } },
     async () => {
-      const describe = () => temporal.workflowService.describeNamespace({ namespace: temporal.options.namespace });
-      const [hasTemporal, hasDatabase] = await Promise.all([
-        callTemporal(temporal, describe, PROBE_TIMEOUT_MS).then(Boolean, () => false),
-        Promise.race([store.isReachable(), setTimeout(PROBE_TIMEOUT_MS, false, { ref: false })]),
-      ]);
-      if (!hasTemporal)
-        throw new PostriderError('temporal_unavailable', 'Temporal does not answer. Check that it is running.');
-      if (!hasDatabase)
-        throw new PostriderError('database_unavailable', 'The database does not answer. Check that it is running.');
-      if (worker?.isRunning() === false)
-        throw new PostriderError('worker_unavailable', 'The worker is starting or stopping.');
+      finding ??= findProblem().finally(() => {
+        finding = undefined;
+      });
+      const problem = await finding;
+      if (problem) throw problem;
       return { status: 'ready' };
     },
   );

@@ -22,6 +22,7 @@ export function sendingRoutes(app: App, { admin: { deliveries } }: ApiOptions): 
     '/v1/webhooks/deliveries',
     { schema: { summary: 'Send a webhook', headers, body: sendRequestSchema, response: { 202: idSchema } } },
     async (request, reply) => {
+      await deliveries.assertRoom('webhook', request.body);
       const id = await deliveries.send(checkedRequest(withKey(request, request.body), rawPayloadOf(request)));
       return reply.code(202).send({ id });
     },
@@ -39,6 +40,7 @@ export function sendingRoutes(app: App, { admin: { deliveries } }: ApiOptions): 
       },
     },
     async (request, reply) => {
+      await deliveries.assertRoom('submission', request.body);
       const order = checkedRequest(withKey(request, request.body), rawPayloadOf(request));
       const wait = new AbortController();
       waits.add(wait);
@@ -62,6 +64,7 @@ export function sendingRoutes(app: App, { admin: { deliveries } }: ApiOptions): 
       },
     },
     async (request, reply) => {
+      await deliveries.assertRoom('webhook', request.body);
       const event = withBody(withKey(request, request.body), rawPayloadOf(request));
       return reply.code(202).send(await deliveries.publish(event));
     },

@@ -1,12 +1,12 @@
 import { setTimeout } from 'node:timers/promises';
-import type { DeliveryRecord, DeliveryState } from '../../core/delivery';
+import type { Attempt, DeliveryRecord, DeliveryState } from '../../core/delivery';
 import { invalidField, isOutage } from '../../core/errors';
 import type { Job, Page } from '../../core/filter';
 import { DAY, HOUR, MINUTE, SECOND, toIso } from '../../core/time';
 import { type Api, type ApiFlags, connectApi, queryOf } from '../api-client';
 import { numberFlag } from '../input';
-import { printNote, printResult, progressBar } from '../output';
-import { describeList, describeRecord } from './describe-delivery';
+import { printNote, printPage, printResult, progressBar } from '../output';
+import { describeAttempts, describeList, describeRecord } from './describe-delivery';
 
 const PATH = '/v1/webhooks/deliveries';
 const UNITS: Record<string, number> = { s: SECOND, m: MINUTE, h: HOUR, d: DAY };
@@ -25,13 +25,17 @@ interface FilterFlags extends ApiFlags {
 export async function list(flags: FilterFlags & { limit?: string; cursor?: string }): Promise<void> {
   const query = queryOf({ ...filterOf(flags), limit: flags.limit, cursor: flags.cursor });
   const page = await connectApi(flags)<Page<DeliveryState>>('GET', PATH + query);
-  printResult(flags, page, () => (page.data.length > 0 ? describeList(page.data) : ['No deliveries match.']));
-  if (page.nextCursor && !flags.json) printNote(`For the next page, add --cursor ${page.nextCursor}`);
+  printPage(flags, page, (states) => (states.length > 0 ? describeList(states) : ['No deliveries match.']));
 }
 
 export async function show(id: string, flags: ApiFlags): Promise<void> {
   const record = await connectApi(flags)<DeliveryRecord>('GET', pathOf(id));
   printResult(flags, record, () => describeRecord(record));
+}
+
+export async function attempts(id: string, flags: ApiFlags & { limit?: string; cursor?: string }): Promise<void> {
+  const query = queryOf({ limit: flags.limit, cursor: flags.cursor });
+  printPage(flags, await connectApi(flags)<Page<Attempt>>('GET', `${pathOf(id)}/attempts${query}`), describeAttempts);
 }
 
 export async function cancel(id: string, flags: ApiFlags): Promise<void> {

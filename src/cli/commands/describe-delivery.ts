@@ -70,14 +70,21 @@ export function describeRecord(record: DeliveryRecord): string[] {
     body: excerpt(record.body),
   });
   if (record.attempts.length === 0) return summary;
-  const attempts = record.attempts.map((attempt) => [
+  const older =
+    record.attemptsCursor &&
+    `For older ones: postrider deliveries attempts ${record.id} --cursor ${record.attemptsCursor}`;
+  return [...summary, '', ...describeAttempts(record.attempts), ...(older ? [older] : [])];
+}
+
+export function describeAttempts(attempts: Attempt[]): string[] {
+  const rows = attempts.map((attempt) => [
     attempt.round,
     attempt.number,
     attempt.startedAt,
     formatDuration(attempt.durationMs),
     `${describeAttempt(attempt)} ${excerpt(attempt.responseBody ?? '')}`,
   ]);
-  return [...summary, '', ...table([['ROUND', 'ATTEMPT', 'STARTED', 'TOOK', 'OUTCOME'], ...attempts])];
+  return table([['ROUND', 'ATTEMPT', 'STARTED', 'TOOK', 'OUTCOME'], ...rows]);
 }
 
 function excerpt(text: string): string {

@@ -70,15 +70,15 @@ function printOutcome(flags: SendFlags, record: DeliveryRecord): void {
 
 /** Reports each failed attempt until the delivery has settled. */
 async function follow(api: Api, id: string): Promise<DeliveryRecord> {
-  let reported = 0;
+  let reportedUntil = '';
   for (let pauseMs = 10; ; pauseMs = Math.min(pauseMs * 1.5, 1000)) {
     await setTimeout(pauseMs);
     const record = await api<DeliveryRecord>('GET', `/v1/webhooks/deliveries/${id}`);
     if (isSettled(record)) return record;
-    for (const attempt of record.attempts.slice(reported)) {
+    for (const attempt of record.attempts.filter(({ startedAt }) => startedAt > reportedUntil)) {
       printNote(`${id}: attempt ${attempt.number}: ${describeAttempt(attempt)} Next at ${record.nextAttemptAt}.`);
     }
-    reported = record.attempts.length;
+    reportedUntil = record.attempts.at(-1)?.startedAt ?? reportedUntil;
   }
 }
 

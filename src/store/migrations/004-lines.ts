@@ -4,6 +4,7 @@ export function lines(): string[] {
       destination text primary key,
       held_until bigint not null default 0,
       last_start_at double precision not null default 0,
+      silent_ms integer not null default 0,
       bottleneck text not null default 'concurrency',
       touched_at bigint not null default 0
     )`,
