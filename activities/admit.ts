@@ -1,7 +1,7 @@
 import { Context } from '@temporalio/activity';
 import type { Identity } from '../src/client/deliveries';
 import { knownByPastRuns } from '../src/client/past-runs';
-import type { Admission, AdmitInput } from '../src/core/attempt-protocol';
+import type { Admission, AdmitInput, DeliveryInput } from '../src/core/attempt-protocol';
 import { type DeliveryState, isSettled, OPERATOR_ACCOUNT } from '../src/core/delivery';
 import { invalidField, isRefusal } from '../src/core/errors';
 import { ID_PATTERN, ID_RULE, isIssuedId } from '../src/core/ids';
@@ -18,14 +18,16 @@ import type { ActivityDeps } from './deps';
 import { failIfUnwanted } from './recheck';
 import { rejoin } from './rejoin';
 
-type Entry = Pick<Plan, 'state' | 'options' | 'waitMs'>;
+const BULKY_LENGTH = 64 * 1024;
+
+type Entry = Pick<Plan, 'state' | 'options' | 'waitMs'> & Pick<Admission, 'isFromBatch'>;
 
 /** Checks a run's input, then writes the delivery to the log or takes the one that is there. */
 export async function admit(deps: ActivityDeps, input: AdmitInput): Promise<Admission> {
   const { id, kind, startedAt, originalRunId, known } = input;
   try {
     if (!ID_PATTERN.test(id)) throw invalidField('workflowId', `${ID_RULE}.`);
-    const { state, options, waitMs } = await enter(deps, { id, kind, createdAt: startedAt }, input);
+    const { state, options, waitMs, isFromBatch } = await enter(deps, { id, kind, createdAt: startedAt }, input);
     const isExpectedHere = deps.runs.intake?.admitted(id, true);
     return {
       // After the row is written, so that a deactivation either shows here or finds the row. An attempt looks for itself.
@@ -33,6 +35,8 @@ export async function admit(deps: ActivityDeps, input: AdmitInput): Promise<Admi
       policy: options.policy,
       notify: options.notify,
       waitMs,
+      isFromBatch,
+      isBulky: ((input.input as DeliveryInput).body?.length ?? 0) > BULKY_LENGTH || undefined,
       searchable: deps.searchable,
       isRerun: (originalRunId && originalRunId !== Context.current().info.workflowExecution?.runId) || undefined,
       isAwaited: (!isExpectedHere && state.orderingKey && (await deps.store.lines.stageOf(id)) === 'head') || undefined,
@@ -61,14 +65,21 @@ async function enter(deps: ActivityDeps, identity: Identity, { input, known, voi
   if (fresh) return fresh;
 
   if (request) await findRepeat(store, id, request);
-  const logged = (await store.log.find(id))?.state;
+  const found = await store.log.find(id);
+  const logged = found?.state;
   if (logged && logged.kind !== kind) {
     throw invalidField('workflowId', `belongs to a ${logged.kind}. Start ${WORKFLOW_TYPES[logged.kind]}.`);
   }
   if (voidMark && logged?.sendingSince === toIso(voidMark))
     await changeDelivery(deps, logged, { ...logged, sendingSince: null });
-  const { state, options } = await rejoin(deps, identity, past ?? (await knownByPastRuns(runs, id)));
-  const entry = { state, options, waitMs: msUntil(state.nextAttemptAt, Date.now()) };
+  const needsNoSearch = past || found?.batchId;
+  const { state, options, takenAt } = await rejoin(
+    deps,
+    identity,
+    needsNoSearch ? past : await knownByPastRuns(runs, id),
+  );
+  const isFromBatch = takenAt === Date.parse(identity.createdAt) || undefined;
+  const entry = { state, options, isFromBatch, waitMs: msUntil(state.nextAttemptAt, Date.now()) };
   return options.unresolved && !isSettled(state) ? withPolicy(deps, entry) : entry;
 }
 
@@ -95,5 +106,5 @@ async function withPolicy(deps: ActivityDeps, entry: Entry): Promise<Entry> {
   const { policy, maxAttempts, nextAttemptAt } = plan.state;
   const changes: Partial<DeliveryState> = { policy, maxAttempts, nextAttemptAt, lastError: null };
   const resolved = await changeDelivery(deps, state, revised(state, changes, Date.now()), { options: plan.options });
-  return resolved ? { ...plan, state: resolved } : entry;
+  return resolved ? { ...entry, ...plan, state: resolved } : entry;
 }

@@ -1,5 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { Context } from '@temporalio/activity';
+import { ApplicationFailure } from '@temporalio/common';
 import { heartbeating } from './heartbeat';
 
 export interface AttemptSignals {
@@ -48,6 +49,12 @@ export class AttemptSupervisor {
 
   isRunning(id: string): boolean {
     return this.running.has(id);
+  }
+
+  /** For a long step that another worker can take up: a stopping worker's own runs no longer move. */
+  assertNotStopping(): void {
+    if (this.draining)
+      throw ApplicationFailure.create({ type: 'Interrupted', message: 'The worker is stopping.', category: 'BENIGN' });
   }
 
   /** Ends a delivery's wait for its turn, if it waits on this worker. */

@@ -1,11 +1,11 @@
 import { setTimeout } from 'node:timers/promises';
 import { type DeliveryState, isSettled } from '../src/core/delivery';
-import type { DeliveryFilter, Page, PageQuery } from '../src/core/filter';
+import type { DeliveryFilter, JobPace, Page, PageQuery } from '../src/core/filter';
 import { destinationOf } from '../src/core/line';
 import { MINUTE } from '../src/core/time';
 import { meets, type RetryCondition } from '../src/core/transitions';
 import type { ActivityDeps } from './deps';
-import { forEachOf } from './heartbeat';
+import { forEachPaced } from './paced';
 
 export type RetryCandidate = Pick<DeliveryState, 'id' | 'kind' | 'round' | 'url' | 'endpointId' | 'eventType'> &
   Partial<Pick<DeliveryState, 'revision' | 'orderingKey' | 'account'>>;
@@ -25,40 +25,29 @@ export async function listForRetry(
   };
 }
 
-/**
- * Spaces the retries `gapMs` apart, and waits for each to be taken, so that they do not pile up in the workers. Those
- * with one ordering key go one after the other, and so take their places in their old order.
- */
-export async function retryEach(
+/** Waits for each retry to be taken, so that they do not pile up in the workers, and keep their order under a key. */
+export function retryEach(
   deps: ActivityDeps,
   candidates: RetryCandidate[],
   ifStatus: DeliveryFilter['status'],
-  gapMs = 0,
+  pace: JobPace = { gapMs: 0 },
 ): Promise<void> {
-  let nextAt = Date.now();
-  const sequences = new Map<string, RetryCandidate[]>();
-  for (const candidate of candidates) {
-    const key = candidate.orderingKey ? `${destinationOf(candidate)} ${candidate.orderingKey}` : candidate.id;
-    sequences.set(key, [...(sequences.get(key) ?? []), candidate]);
-  }
-  await forEachOf([...sequences.values()], async (sequence) => {
-    for (const candidate of sequence) {
-      const condition = { ifRound: candidate.round, ifStatus, seenRevision: candidate.revision };
-      const startAt = Math.max(nextAt, Date.now());
-      nextAt = startAt + gapMs;
-      await setTimeout(startAt - Date.now());
-      await deps.runs.retry(candidate, condition);
-      await untilTaken(deps, candidate.id, condition);
-    }
+  const sequenceOf = (each: RetryCandidate) =>
+    each.orderingKey ? `${destinationOf(each)} ${each.orderingKey}` : each.id;
+  return forEachPaced(candidates, sequenceOf, pace, async (candidate) => {
+    const condition = { ifRound: candidate.round, ifStatus, seenRevision: candidate.revision };
+    await deps.runs.retry(candidate, condition);
+    await untilTaken(deps, candidate.id, condition);
   });
 }
 
 /** One that has not settled may be amid an attempt, and takes its retry only after that. */
-async function untilTaken({ store }: ActivityDeps, id: string, condition: RetryCondition): Promise<void> {
+async function untilTaken({ store, supervisor }: ActivityDeps, id: string, condition: RetryCondition): Promise<void> {
   const deadline = Date.now() + MINUTE;
   for (let pauseMs = 25; Date.now() < deadline; pauseMs = Math.min(pauseMs * 1.3, 500)) {
     const state = (await store.log.find(id))?.state;
     if (!state || !isSettled(state) || !meets(state, condition)) return;
+    supervisor.assertNotStopping();
     await setTimeout(pauseMs);
   }
   throw new Error(`The run of ${id} has not taken its retry yet.`);

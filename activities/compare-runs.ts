@@ -1,7 +1,8 @@
 import type { WorkflowExecutionInfo } from '@temporalio/client';
+import { inputOf } from '../src/client/past-runs';
 import { isOpen } from '../src/client/runs';
 import { type DeliveryState, isFinal, isSettled } from '../src/core/delivery';
-import { failedRoundIn, WORKFLOW_TYPES } from '../src/core/temporal-names';
+import { BATCH_WORKFLOW, failedRoundIn, WORKFLOW_TYPES } from '../src/core/temporal-names';
 import { HOUR, MINUTE, toIso } from '../src/core/time';
 import type { ActivityDeps } from './deps';
 import { forEachOf } from './heartbeat';
@@ -22,12 +23,13 @@ export async function compareRuns(deps: ActivityDeps, mend: (id: string) => Prom
   const until = Math.min(from + WINDOW_MS, Date.now());
   const isLast = until < from + WINDOW_MS;
   const window = `BETWEEN '${toIso(from - OVERLAP_MS)}' AND '${toIso(until + OVERLAP_MS)}'`;
-  const ours = `TaskQueue = ${JSON.stringify(runs.taskQueue)} AND WorkflowType IN ('${Object.values(WORKFLOW_TYPES).join("', '")}')`;
+  const queue = `TaskQueue = ${JSON.stringify(runs.taskQueue)}`;
+  const ours = `${queue} AND WorkflowType IN ('${Object.values(WORKFLOW_TYPES).join("', '")}')`;
 
   async function comparePage(page: WorkflowExecutionInfo[]): Promise<void> {
-    const logged = await store.log.states(page.map(({ workflowId }) => workflowId));
+    const logged = await store.log.findAll(page.map(({ workflowId }) => workflowId));
     const differing = page.filter((run) => {
-      const state = logged.get(run.workflowId);
+      const state = logged.get(run.workflowId)?.state;
       const mayBePruned = !isOpen(run) && run.startTime.getTime() < Date.now() - retentionMs;
       return state ? !matches(run, state) : !mayBePruned;
     });
@@ -40,6 +42,14 @@ export async function compareRuns(deps: ActivityDeps, mend: (id: string) => Prom
       if (page.push(run) === PAGE_SIZE) await comparePage(page.splice(0));
     }
     await comparePage(page);
+  }
+  const cutOff = `${queue} AND WorkflowType = '${BATCH_WORKFLOW}' AND ExecutionStatus != 'Completed' AND CloseTime ${window}`;
+  for await (const batch of runs.temporal.workflow.list({ query: cutOff })) {
+    const rows = await store.log.findAll(((await inputOf(runs, batch)) as { ids?: string[] } | undefined)?.ids ?? []);
+    await forEachOf(
+      [...rows.values()].filter(({ batchId }) => batchId !== null),
+      ({ state }) => mend(state.id),
+    );
   }
   await store.log.noteCompared('compared_until', from, until);
   if (!isLast) return false;

@@ -4,6 +4,7 @@ import type { Sender } from '../src/http/sender';
 import type { Slots } from '../src/http/slots';
 import type { Services } from '../src/sending/services';
 import type { AttemptSupervisor } from './attempt-supervisor';
+import type { BatchRoom } from './batch-room';
 import type { KeptOutcomes } from './kept-outcomes';
 
 export interface AlertSettings {
@@ -25,6 +26,7 @@ export interface ActivityDeps extends Services {
   slots: Slots;
   supervisor: AttemptSupervisor;
   outcomes: KeptOutcomes;
+  batchRoom: BatchRoom;
   /** Signs deliveries to a bare `url`. */
   signingSecret: string;
   /** Whether the namespace has our search attributes. */

@@ -1,10 +1,10 @@
 import type { Page, PageQuery } from '../src/core/filter';
 import { type EventRequest, type Published, parsePublishRequest } from '../src/core/request';
-import { deliverEvent } from '../src/sending/publish';
+import { deliverEvent, recordEvent } from '../src/sending/publish';
 import type { ActivityDeps } from './deps';
 import { forEachOf } from './heartbeat';
 
-/** Starts an event's deliveries to the next endpoints. */
+/** Stores an event, and starts its deliveries to the next endpoints. */
 export async function fanOut(
   deps: ActivityDeps,
   input: EventRequest,
@@ -12,11 +12,9 @@ export async function fanOut(
   { limit, cursor = '' }: PageQuery,
 ): Promise<Page<Published['deliveries'][number]>> {
   deps.runs.intake?.admitted(eventId, false);
-  const event = parsePublishRequest(input);
-  const remaining = (await deps.store.endpoints.subscribers(event.account, event.eventType)).filter(
-    (id) => id > cursor,
-  );
-  const page = remaining.slice(0, limit);
-  const data = await forEachOf(page, (endpointId) => deliverEvent(deps, event, eventId, endpointId));
-  return { data, nextCursor: remaining.length > limit ? (page.at(-1) ?? null) : null };
+  const event = await recordEvent(deps, eventId, parsePublishRequest(input));
+  const remaining = event.recipients.filter(({ endpointId }) => endpointId > cursor);
+  const data = remaining.slice(0, limit);
+  await forEachOf(data, (recipient) => deliverEvent(deps, event, recipient));
+  return { data, nextCursor: remaining.length > limit ? (data.at(-1)?.endpointId ?? null) : null };
 }

@@ -48,7 +48,7 @@ export function createCallersActivities(deps: ActivityDeps) {
  * A caller's bundle from release 0.1.0 passes no `watch`, and is kept waiting here for all of `waitMs`.
  */
 function awaitDelivery(
-  { runs, supervisor }: ActivityDeps,
+  { runs, calls, supervisor }: ActivityDeps,
   id: string,
   waitMs: number,
   watch?: { signal?: string },
@@ -58,7 +58,7 @@ function awaitDelivery(
     const state = await settledState(runs, id, Date.now() + (watch ? Math.min(waitMs, QUICK_RESULT_MS) : waitMs), wait);
     if (state || !watch) return state ?? null;
     const { signal = `postrider-settled-${activityId}` } = watch;
-    const isWatched = await runs.signal(id, SIGNALS.watch, { workflowId: workflowExecution?.workflowId, signal });
+    const isWatched = await calls.wake(id, SIGNALS.watch, { workflowId: workflowExecution?.workflowId, signal });
     return isWatched ? { signal } : null;
   });
 }

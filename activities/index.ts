@@ -1,14 +1,17 @@
 import type { WatchedDestination } from '../src/core/alert-watch';
 import type { AdmitInput, AttemptInput } from '../src/core/attempt-protocol';
+import type { BatchPage } from '../src/core/batch';
 import type { Attempt, DeliveryState } from '../src/core/delivery';
 import { idempotencyConflict } from '../src/core/errors';
-import type { DeliveryFilter, PageQuery } from '../src/core/filter';
+import type { DeliveryFilter, JobPace, PageQuery, ReplayFilter } from '../src/core/filter';
 import { sha256 } from '../src/core/ids';
 import type { Policy } from '../src/core/policy-schema';
 import type { EventRequest } from '../src/core/request';
 import { admit } from './admit';
+import { admitPage } from './admit-page';
 import { createAnnouncer, reconcileAndAnnounce } from './announce';
 import { attempt } from './attempt';
+import { sendBatch } from './batch';
 import { listForRetry, type RetryCandidate, retryEach } from './bulk-retry';
 import type { ActivityDeps } from './deps';
 import { reviewDestination } from './destination-alerts';
@@ -19,6 +22,7 @@ import { CHORES, type ChoreName } from './maintenance';
 import { recheck, signalRecheck } from './recheck';
 import { refusingBadInput } from './refusals';
 import { record } from './rejoin';
+import { listForReplay, replayEach } from './replay';
 import { submitOrder } from './submission';
 
 /** Every activity, by the name that histories know it by. */
@@ -39,8 +43,11 @@ export function createActivities(deps: ActivityDeps) {
     // Work over many deliveries, a page at a time. Every page is safe to run twice.
     fanOut: refusingBadInput((event: EventRequest, id: string, page: PageQuery) => fanOut(deps, event, id, page)),
     listForRetry: (filter: DeliveryFilter, page: PageQuery) => listForRetry(deps, filter, page),
-    retryEach: (candidates: RetryCandidate[], statuses: DeliveryFilter['status'], gapMs?: number) =>
-      retryEach(deps, candidates, statuses, gapMs),
+    retryEach: (candidates: RetryCandidate[], statuses: DeliveryFilter['status'], pace?: JobPace) =>
+      retryEach(deps, candidates, statuses, pace),
+    listForReplay: (filter: ReplayFilter, page: PageQuery) => listForReplay(deps, filter, page),
+    replayEach: (ids: string[], endpointId: string, pace: JobPace) => replayEach(deps, ids, endpointId, pace),
+    sendBatch: (ids: string[]) => sendBatch(deps, announce, ids),
     signalRecheck: (filter: DeliveryFilter, cursor?: string) => signalRecheck(deps, filter, cursor),
     doChore: (name: ChoreName, cursor?: string): Promise<string | null> =>
       heartbeating(() => CHORES[name](deps, mend, cursor)),
@@ -54,6 +61,7 @@ export function createActivities(deps: ActivityDeps) {
       if (body && sha256(body) !== bodySha256) throw idempotencyConflict(id);
       return state;
     }),
+    admitPage: refusingBadInput((page: BatchPage) => admitPage(deps, page)),
     lookUpPolicies: async () => Object.fromEntries(catalog),
 
     ...createCallersActivities(deps),

@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import { recheckWaiting } from '../src/admin/recheck';
 import { type DeliveryState, isFinal, WAITING_STATUSES } from '../src/core/delivery';
 import { DAY, MINUTE } from '../src/core/time';
@@ -76,6 +77,8 @@ async function prune({ store, runs, retentionMs }: ActivityDeps, _: Mend, cursor
     return [];
   });
   await store.retention.deleteDeliveries(closed.flat(), cutoff);
-  if (nextCursor === null) await store.retention.deleteLeftovers(cutoff);
-  return nextCursor;
+  if (nextCursor !== null) return nextCursor;
+  while (await store.retention.deleteEvents(cutoff, PAGE_SIZE)) await setImmediate();
+  await store.retention.deleteLeftovers(cutoff);
+  return null;
 }

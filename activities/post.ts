@@ -1,5 +1,5 @@
 import type { Advanced, AttemptResult, NotSent } from '../src/core/attempt-protocol';
-import type { Attempt } from '../src/core/delivery';
+import type { Attempt, DeliveryState } from '../src/core/delivery';
 import { signingSecrets } from '../src/core/endpoint';
 import { messageOf } from '../src/core/errors';
 import { leaseEnd } from '../src/core/lost-request';
@@ -13,10 +13,13 @@ import { agree } from '../src/sending/agree';
 import { changeDelivery } from '../src/sending/change';
 import { reconcile } from '../src/sending/reconcile';
 import type { StoredDelivery } from '../src/store/delivery-log';
+import type { Change } from '../src/store/delivery-writes';
 import type { ActivityDeps } from './deps';
 import type { Target } from './target';
 
 type Delivery = Pick<StoredDelivery, 'state' | 'options'>;
+/** Writes an outcome, and resolves to undefined if the log has moved on. */
+export type RecordOutcome = (change: Change) => Promise<DeliveryState | undefined>;
 
 export function notSent(cause: NotSent['cause'], details: Partial<NotSent> = {}): NotSent {
   return { type: 'not_sent', cause, waitMs: 0, lane: 'main', ...details };
@@ -27,14 +30,16 @@ export async function post(
   deps: ActivityDeps,
   stored: Delivery & { body: Buffer },
   target: Target,
-  slot: Slot,
+  slot: Pick<Slot, 'timed'>,
   signal: AbortSignal,
+  record: RecordOutcome = ({ seen, next, ...companions }) => changeDelivery(deps, seen, next, companions),
 ): Promise<AttemptResult> {
   const { state, options, body } = stored;
   const credentials = target.credentials();
   const login = credentials.basicAuth === null ? undefined : { Authorization: credentials.basicAuth };
   const message = {
-    ...state,
+    id: state.id,
+    eventType: state.eventType,
     body,
     contentType: options.contentType,
     headers: [options.headers, login, credentials.headers],
@@ -63,7 +68,7 @@ export async function post(
   if (abandoned && !(isSubmission && exchange.sent)) {
     return notSent('error', { error: exchange.error?.message, voidMark: markedAt });
   }
-  return conclude(deps, { state: marked, options }, target, exchange, startedAt);
+  return conclude(deps, { state: marked, options }, target, exchange, startedAt, record);
 }
 
 async function conclude(
@@ -72,6 +77,7 @@ async function conclude(
   target: Target,
   exchange: Exchange,
   startedAt: number,
+  record: RecordOutcome,
 ): Promise<Advanced> {
   const { slots, logger, observeAttempt } = deps;
   const endedAt = Date.now();
@@ -107,12 +113,12 @@ async function conclude(
     state: next,
     attempted: true,
     waitMs: status === 'failed' ? waitMs : 0,
-    lane: slots.isSlow(target.destination) ? 'overflow' : 'main',
+    lane: slots.responsiveness.isSlow(target.destination) ? 'overflow' : 'main',
     recovered: (status === 'success' && target.isFailing) || undefined,
   };
   const writeLate = () => agree(deps, next, { state: next, attempt, policy });
   try {
-    const recorded = await changeDelivery(deps, state, next, { attempt, holdUntil: pauseMs && endedAt + pauseMs });
+    const recorded = await record({ seen: state, next, attempt, holdUntil: pauseMs && endedAt + pauseMs });
     if (recorded) return { ...result, state: recorded };
     // The log has been restored, or has given this request up for lost; and then nobody may be waiting for this result.
     await writeLate();

@@ -26,11 +26,11 @@ export async function failIfUnwanted(deps: ActivityDeps, state: DeliveryState): 
 
 /** Returns the cursor of the next page. */
 export async function signalRecheck(
-  { store, runs }: ActivityDeps,
+  { store, calls }: ActivityDeps,
   filter: DeliveryFilter,
   cursor?: string,
 ): Promise<string | null> {
   const { data, nextCursor } = await store.history.walk(filter, { limit: RECHECK_PAGE_SIZE, cursor });
-  await forEachOf(data, ({ id }) => runs.signal(id, SIGNALS.recheck));
+  await forEachOf(data, ({ id }) => calls.wake(id, SIGNALS.recheck));
   return nextCursor;
 }

@@ -18,7 +18,10 @@ export async function rejoin(deps: ActivityDeps, identity: Identity, known?: Kno
   await deps.outcomes.flush(identity.id);
   const stored = await agree(deps, identity, known);
   if (!stored) throw notFound('delivery', identity.id);
-  if (stored.state.sendingSince === null && !deps.supervisor.isRunning(identity.id)) return stored;
+  // Read again, since the batch may have written its outcome just before.
+  if (stored.batchId && (await deps.store.batches.takeOver(identity.id, Date.parse(identity.createdAt))))
+    return rejoin(deps, identity, known);
+  if (!stored.batchId && stored.state.sendingSince === null && !deps.supervisor.isRunning(identity.id)) return stored;
   const message = 'A request is under way. This waits for its outcome, or for its time limit.';
   throw ApplicationFailure.create({ type: 'RequestUnderWay', message, nextRetryDelay: SECOND, category: 'BENIGN' });
 }

@@ -1,4 +1,5 @@
 import { availableParallelism, cpus, totalmem } from 'node:os';
+import { burstShapes, bursts, largeBursts } from './suites/bursts';
 import { compare } from './suites/compare';
 import { largeLog } from './suites/large-log';
 import { limits } from './suites/limits';
@@ -14,6 +15,9 @@ import { runMain } from './support/run-main';
 const SUITES: Record<string, () => Promise<void>> = {
   compare,
   shapes,
+  bursts,
+  'large-bursts': largeBursts,
+  'burst-shapes': burstShapes,
   waiting,
   timeouts,
   lines,

@@ -7,3 +7,9 @@ system.enableEagerWorkflowStart:
 # The same for a retry or a submission, whose activity goes straight to the worker that scheduled it.
 system.enableActivityEagerExecution:
   - value: true
+
+# Accounts take turns in a task queue's backlog. The second keeps the tasks that were queued without that.
+matching.enableFairness:
+  - value: true
+matching.enableMigration:
+  - value: true

@@ -107,7 +107,7 @@ describe("an account's token", () => {
           '/endpoints/{id}/line',
           '/deliveries/{id}/attempts',
         ].map((path) => `GET ${path}`),
-        ...['GET /healthz', 'GET /readyz', 'GET /me', 'GET /jobs/{id}', 'DELETE /jobs/{id}'],
+        ...['GET /healthz', 'GET /readyz', 'GET /me', 'GET /jobs', 'GET /jobs/{id}', 'DELETE /jobs/{id}'],
         ...['POST /deliveries/retry', 'POST /deliveries/{id}/retry', 'POST /endpoints/{id}/test'],
       ].sort(),
     );

@@ -77,7 +77,14 @@ describe.concurrent('a bulk retry', () => {
     const { jobId } = await start(shared, { endpointId, ratePerSecond: 1 });
     expect((await shared.api('DELETE', `/v1/jobs/${jobId}`)).body.status).toBe('stopped');
     const { retried } = await shared.temporal.workflow.getHandle(jobId).result();
-    expect(await readJob(shared, jobId)).toEqual({ id: jobId, status: 'stopped', account: null, matched: 30, retried });
+    expect(await readJob(shared, jobId)).toEqual({
+      id: jobId,
+      type: 'bulkRetry',
+      status: 'stopped',
+      account: null,
+      matched: 30,
+      retried,
+    });
     expect(retried).toBeLessThan(30);
     await until(async () => (await start(shared, { endpointId, dryRun: true })).matched === 30 - retried);
   });

@@ -2,9 +2,10 @@ import { randomUUID } from 'node:crypto';
 import { afterAll, describe, expect, test } from 'vitest';
 import { BUILT_IN_POLICIES } from '../src/core/policies';
 import { initialState } from '../src/core/transitions';
+import { textIn, timersIn } from './support/history';
 import { inTurn, ORDER, startReceiver } from './support/receiver';
 import { DELIVERIES } from './support/rest';
-import { every, PATIENT, QUICK, useStack } from './support/stack';
+import { every, PATIENT, QUICK, startStack, useStack } from './support/stack';
 import { SHORT_HISTORIES, startTestTemporal } from './support/temporal';
 import { until } from './support/until';
 
@@ -70,6 +71,17 @@ describe.concurrent('across continue-as-new', () => {
     await hasContinued(`WorkflowId = '${jobId}'`);
   });
 
+  test('a replay keeps its place and its count', async () => {
+    const receiver = await startReceiver();
+    await stack.client.publishMany(
+      Array.from({ length: 160 }, (_, n) => ({ account: 'late', eventType: n % 50 ? 'other' : 'paid', payload: n })),
+    );
+    const { id } = await stack.createEndpoint({ account: 'late', url: receiver.url, eventTypes: ['paid'] });
+    const { jobId } = (await stack.api('POST', `/v1/webhooks/endpoints/${id}/replay`, { since: new Date(0) })).body;
+    expect(await stack.temporal.workflow.getHandle(jobId).result()).toMatchObject({ status: 'completed', retried: 4 });
+    await hasContinued(`WorkflowId = '${jobId}'`);
+  });
+
   test('an alert watch reports what fails afterwards', async () => {
     const alerts = await stack.watchAlerts();
     const receiver = await startReceiver(({ body }) => (body === 'ok' ? 200 : 500));
@@ -100,4 +112,21 @@ describe.concurrent('across continue-as-new', () => {
     expect(await stack.store.history.count({ reference: 'old' })).toBe(0);
     await hasContinued("WorkflowType = 'logMaintenance'");
   });
+});
+
+test('a large body leaves its run before a wait, and is still there if the log loses it', async () => {
+  const own = await startStack();
+  const receiver = await startReceiver(inTurn(500, 200));
+  const body = 'x'.repeat(100_000);
+  const id = await own.send({ url: receiver.url, body, policy: PATIENT });
+  await until(async () => timersIn(await own.history(id)).length > 0);
+  expect(textIn(await own.history(id)).length).toBeLessThan(20_000);
+  await until(
+    async () => (await own.temporal.workflow.count(`WorkflowId='${id}' AND ExecutionStatus='ContinuedAsNew'`)).count,
+  );
+  await own.store.retention.deleteDeliveries([id], Date.now() + 1000);
+  await own.client.retry(id);
+  expect(await own.client.result(id)).toMatchObject({ status: 'success', round: 2 });
+  expect(receiver.requests.map((request) => request.body)).toEqual([body, body]);
+  await own.stop();
 });

@@ -10,7 +10,7 @@ const CHANGES = { url: 'https://shop.example/new', headers: { 'X-Key': 'k' }, ra
 const call = (method: string, path: string, body?: object) => stack.api(method, `${ENDPOINTS}/${path}`, body);
 const rotate = (id: string, overlapMs = 0) => call('POST', `${id}/rotate-secret`, { secret: 'fresh', overlapMs });
 const secretsOf = async (id: string) =>
-  signingSecrets((await stack.store.endpoints.recipient(id)).credentials(), Date.now());
+  signingSecrets((await stack.store.endpoints.recipients([id])).get(id).credentials(), Date.now());
 const importIds = (ids: string[], ...flags: string[]) =>
   stack.cli(['endpoints', 'import', '-', ...flags], ids.map((id) => JSON.stringify({ id, ...SETTINGS })).join('\n'));
 

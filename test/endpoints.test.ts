@@ -231,9 +231,9 @@ describe.concurrent('an event', () => {
       });
     }
 
-    expect(await stack.client.publish({ ...event, body: '{"n":1.0}' })).toEqual({ deliveries });
+    expect(await stack.client.publish({ ...event, body: '{"n":1.0}' })).toEqual(first.body);
     const flags = ['--account', account, '--event-type', 'paid', '--idempotency-key', 'k', '--json'];
-    expect(JSON.parse((await stack.cli(['publish', ...flags], '{"n":1.0}\n')).stdout)).toEqual({ deliveries });
+    expect(JSON.parse((await stack.cli(['publish', ...flags], '{"n":1.0}\n')).stdout)).toEqual(first.body);
     expect(receiver.requests.map(({ body }) => body)).toEqual(Array(6).fill('{"n":1.0}'));
     await expect(stack.client.publish({ ...event, payload: 2 })).rejects.toMatchObject({
       code: 'idempotency_conflict',
@@ -248,7 +248,7 @@ describe.concurrent('an event', () => {
     const { id: endpointId, account } = await stack.createEndpoint({ url: receiver.url });
     const event = { account, eventType: 'paid', payload: {}, idempotencyKey: 'k' };
     const { body } = await stack.api('POST', '/v1/events', event);
-    expect(body).toEqual({ deliveries: [{ id: expect.any(String), endpointId }] });
+    expect(body).toEqual({ id: expect.any(String), deliveries: [{ id: expect.any(String), endpointId }] });
     expect(await stack.client.publish(event)).toEqual(body);
     expect((await stack.api('POST', '/v1/events', { ...event, payload: 2 })).status).toBe(409);
     await stack.client.result(body.deliveries[0].id);
@@ -268,7 +268,7 @@ describe.concurrent('an event', () => {
   });
 
   test('for an account with no endpoints makes no delivery', async () => {
-    expect(await stack.client.publish({ account: 'empty', eventType: 'paid', payload: {} })).toEqual({
+    expect(await stack.client.publish({ account: 'empty', eventType: 'paid', payload: {} })).toMatchObject({
       deliveries: [],
     });
   });

@@ -6,6 +6,7 @@ import { bundleWorkflowCode, DefaultLogger, NativeConnection, Runtime, Worker } 
 import { Webhook } from 'standardwebhooks';
 import { afterAll, beforeAll, describe, expect, inject, test } from 'vitest';
 import { freePort } from './support/ports';
+import { createDatabase, query } from './support/postgres';
 import { ROOT, startDev, startProcess } from './support/processes';
 import { inTurn, ORDER, respond, startReceiver } from './support/receiver';
 import { API_KEY, DELIVERIES, ENDPOINTS, restClient, SIGNING_SECRET } from './support/rest';
@@ -24,8 +25,8 @@ afterAll(async () => {
   await dev.stop();
 });
 
-function start(file, env = {}) {
-  const example = startProcess(process.execPath, ['--import', 'tsx', join('examples', file)], {
+function start(file, env = {}, args = []) {
+  const example = startProcess(process.execPath, ['--import', 'tsx', join('examples', file), ...args], {
     cwd: ROOT,
     env: { TEMPORAL_ADDRESS: dev.address, ...env },
   });
@@ -104,7 +105,7 @@ test('the receiver takes a webhook once, and refuses what is not signed with its
 
 async function startMerchant(behaviour) {
   const merchant = await startReceiver(behaviour);
-  const endpoint = { account: 'merchant', url: merchant.url, eventTypes: ['none'] };
+  const endpoint = { account: 'merchant', url: merchant.url, eventTypes: [] };
   const { id, secret } = (await dev.api('POST', ENDPOINTS, endpoint)).body;
   return { ...merchant, endpointId: id, secret };
 }
@@ -271,4 +272,31 @@ test('the embedded worker delivers a payload that is in no raw history', async (
     expect(raw).not.toContain('customer@example.com');
   }
   await connection.close();
+});
+
+test('the outbox sends no event that was rolled back, and a killed relay loses and doubles none', async () => {
+  const env = { APP_DATABASE_URL: await createDatabase(inject('postgresUrl')) };
+  const sql = (text) => query(env.APP_DATABASE_URL, text);
+  const receiver = await startReceiver();
+  await dev.api('POST', ENDPOINTS, { account: 'shop', url: receiver.url, eventTypes: ['payment.*'] });
+  await start('outbox/app.mts', env, ['kept']).exited;
+  await start('outbox/app.mts', env, ['undone', 'rollback']).exited;
+  await sql(
+    "insert into outbox (account, event_type, body) select 'shop', 'payment.confirmed', n from generate_series(1, 1200) n",
+  );
+  // Holds the relay between its publishing and its commit, so that it is killed just there.
+  await sql(`create function stall() returns trigger language plpgsql as 'begin perform pg_sleep(2); return null; end';
+    create trigger stall after delete on outbox execute function stall()`);
+  const first = start('outbox/relay.mts', env);
+  await until(() => receiver.requests.length > 0);
+  await first.stop('SIGKILL');
+  start('outbox/relay.mts', env);
+  await until(async () => (await sql('select 1 from outbox')).rowCount === 0);
+  await until(async () => (await dev.api('GET', `${DELIVERIES}?account=shop&status=pending`)).body.data.length === 0);
+  const bodies = receiver.requests.map(({ body }) => body);
+  expect([bodies.length, new Set(bodies).size, bodies.filter((body) => body.includes('paymentId'))]).toEqual([
+    1201,
+    1201,
+    ['{"paymentId":"kept"}'],
+  ]);
 });

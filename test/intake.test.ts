@@ -61,7 +61,7 @@ test('those who wait are told at once that Temporal is away, and that nothing wa
 test.each([256, 1024, 4096, 1_048_576])('a process with %i descriptors plans for fewer', (descriptors) => {
   const { lanes, outgoingSockets, incomingSockets, cachedWorkflows } = capacityOf(descriptors, 2 ** 29);
   expect(outgoingSockets + incomingSockets).toBeLessThan(descriptors - 100);
-  expect(lanes.local + lanes.main + lanes.overflow).toBeLessThan(outgoingSockets);
+  expect(lanes.local + lanes.main + lanes.batch + lanes.overflow).toBeLessThan(outgoingSockets);
   expect(Math.min(...Object.values(lanes))).toBeGreaterThan(5);
   expect(lanes.local).toBeLessThan(cachedWorkflows);
 });

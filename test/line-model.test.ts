@@ -146,8 +146,8 @@ class World {
     const key = this.keys[run.state.orderingKey];
     if (key?.includes(run) && isSettled(next)) key.splice(key.indexOf(run), 1);
     else if (!isSettled(next) && isSettled(run.state)) key?.push(run);
-    const { state, calls } = await this.store.log.change(run.state, next, companions);
-    run.state = state;
+    const { states, calls } = await this.store.log.change([{ seen: run.state, next, ...companions }]);
+    run.state = states.get(next.id);
     this.signal(calls, crashes);
   }
 
@@ -229,7 +229,7 @@ describe.each([
       world.runs.map(async ({ state }, n) => {
         await store.lines.takeTurn(state, true);
         if (n % 8 === 0) await world.limit({ limits: { maxConcurrency: 1 + (n % 3), rateLimit: null } });
-        await store.log.change(state, afterCommands(state, [{ type: 'cancel' }], Date.now()));
+        await store.log.change([{ seen: state, next: afterCommands(state, [{ type: 'cancel' }], Date.now()) }]);
       }),
     );
     expect(await world.stages()).toEqual([]);

@@ -41,7 +41,9 @@ test('a send past what can be taken in is refused with Retry-After, and nothing 
   const blocked = new Promise((resolve) => {
     release = () => resolve({});
   });
-  const flood = many(400, (n) => intake.pace(String(n), { owner: 'flood', isOrder: false }, () => blocked));
+  const flood = many(400, (n) =>
+    intake.pace(String(n), { owner: 'flood', isOrder: false, destination: 'unproven' }, () => blocked),
+  );
   const refused = await own.api('POST', DELIVERIES, { url, account: 'flood', payload: {} });
   expect([refused.status, refused.body.code, refused.headers.get('retry-after')]).toEqual([503, 'overloaded', '1']);
   const other = own.send({ url, account: 'other' });

@@ -363,6 +363,24 @@ test('says what a delivery waits for, and how long its endpoint’s line is', as
   await sees(page, 'No delivery is waiting for its turn.');
 });
 
+test('an event that nobody took is found, and replayed to an endpoint that came later', async () => {
+  const account = newAccount();
+  await stack.client.publish({ account, eventType: 'invoice.paid', payload: { total: 42 } });
+  const page = await openAsOperator(`/events?account=${account}`);
+  await sees(page, 'No endpoint');
+  await link(page, 'invoice.paid').click();
+  await sees(page, '{"total":42}');
+  const eventAddress = page.url();
+  const endpoint = await stack.createEndpoint({ account, url: (await startReceiver()).url });
+  await go(page, `/endpoints/${endpoint.id}`);
+  await button(page, 'Replay').click();
+  await confirm(page, 'Send 1 event');
+  await sees(page, 'Replay finished.');
+  await page.goto(eventAddress);
+  await sees(page, 'Replayed');
+  expect(await accessibilityFaults(page)).toEqual([]);
+});
+
 test('an endpoint is added, edited without losing what is hidden, rotated, tested, deactivated and deleted', async () => {
   const account = newAccount();
   const receiver = await startReceiver();

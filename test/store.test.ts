@@ -97,14 +97,17 @@ describe.each(Object.keys(NEW_DATABASE))('the store on %s', (engine) => {
       { outcome: 'retry', result: { orderId: null, statusCode: 500, body: '\0' } },
       5000,
     );
-    const record = () => store.log.change(state, failed, { attempt });
-    expect((await Promise.all([record(), record()])).filter(Boolean)).toEqual([{ state: failed, calls: [] }]);
-    expect(await store.log.change(state, afterCommands(state, [{ type: 'cancel' }], Date.now()))).toBeUndefined();
+    const change = async (next, attempt?) =>
+      (await store.log.change([{ seen: state, next, attempt }])).states.get(state.id);
+    const record = () => change(failed, attempt);
+    expect((await Promise.all([record(), record()])).filter(Boolean)).toEqual([failed]);
+    expect(await change(afterCommands(state, [{ type: 'cancel' }], Date.now()))).toBeUndefined();
     expect(await store.history.read(state.id)).toEqual({
       ...failed,
       body: 'a\0€',
       attempts: [attempt],
       attemptsCursor: null,
+      workflowId: state.id,
       upcoming: expect.any(Array),
     });
     expect((await store.stats.withHealth([{ id: 'whole' }]))[0].health).toEqual({
@@ -181,12 +184,11 @@ describe.each(Object.keys(NEW_DATABASE))('the store on %s', (engine) => {
       settings: { ...settings, maxAttempts: settings.maxAttempts + 1 },
     });
     await Promise.all(Array.from({ length: 20 }, () => store.endpoints.save('edited', increment)));
-    const recipient = await store.endpoints.recipient('edited');
+    const recipient = (await store.endpoints.recipients(['edited'])).get('edited');
     expect([recipient.maxAttempts, recipient.credentials().headers]).toEqual([21, { A: 'b' }]);
-    expect([
-      await store.endpoints.subscribers('edited', 'paid'),
-      await store.endpoints.subscribers('edited', 'sent'),
-    ]).toEqual([['edited'], []]);
+    expect(
+      await store.endpoints.subscribers(['paid', 'sent'].map((eventType) => ({ account: 'edited', eventType }))),
+    ).toEqual([['edited'], []]);
   });
 
   test('keeps failures for alerts, each once, and tokens until they expire', async () => {

@@ -89,8 +89,8 @@ function deliver(kind: Kind, input?: DeliveryInput, carried?: Known): Promise<De
           run = afterWait(run);
           break;
         case 'continueAsNew':
-          // The request goes along, since the log may yet lose it.
-          return continueAsNew({ ...input, redrive: undefined, resume: true }, inbox.known());
+          // The request goes along, since the log may yet lose it. A large one can be found in this run's history.
+          return continueAsNew({ ...(!run.isBulky && input), redrive: undefined, resume: true }, inbox.known());
         case 'complete':
           display.show(state);
           return state;

@@ -19,5 +19,5 @@ export async function eventFanOut(event: EventRequest): Promise<Published> {
     });
     deliveries.push(...page.data);
   }
-  return { deliveries };
+  return { id: workflowId, deliveries };
 }

@@ -1,8 +1,8 @@
 import { Worker } from 'bullmq';
-import { log, post, type Webhook } from './job';
+import { logTogether, post, type Webhook } from './job';
 
 const connection = { host: '127.0.0.1', port: Number(process.argv[2]) };
-const worker = new Worker<Webhook>('webhooks', async ({ data }) => log(data, await post(data)), {
+const worker = new Worker<Webhook>('webhooks', async ({ data }) => logTogether(data, await post(data)), {
   connection,
   concurrency: 64,
 });

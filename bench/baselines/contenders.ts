@@ -12,7 +12,7 @@ import { scratchDirectory } from '../../test/support/scratch';
 import { startTestTemporal } from '../../test/support/temporal';
 import { until } from '../../test/support/until';
 import { inParallel, timed } from '../support/measure';
-import { completionRate, ONE_KB, type TimingReceiver, temporalAt, untilReceived } from '../support/rig';
+import { completionRate, LONG_WAIT_MS, ONE_KB, type TimingReceiver, temporalAt, untilReceived } from '../support/rig';
 
 export interface Contender {
   name: string;
@@ -98,7 +98,9 @@ export async function emptyWorkflow(receiver: TimingReceiver): Promise<Contender
   return { name, stop, rate: (count) => completionRate(temporal, 'empty', count, () => startAll(count)) };
 }
 
-export async function bullMq(receiver: TimingReceiver): Promise<Contender> {
+export async function bullMq(receiver: {
+  url: string;
+}): Promise<Contender & { bulkRate(count: number): Promise<number> }> {
   if (!onPath('redis-server'))
     throw new Error('The comparison needs redis-server on PATH. On Debian: apt-get install redis-server');
   const port = await freePort();
@@ -123,19 +125,28 @@ export async function bullMq(receiver: TimingReceiver): Promise<Contender> {
     await queue.add('webhook', { id, url: receiver.url, body: ONE_KB }, { jobId: id, attempts: 10 });
     return id;
   };
+  const addBulk = () =>
+    queue.addBulk(
+      Array.from({ length: 1000 }, () => randomUUID()).map((id) => ({
+        name: 'webhook',
+        data: { id, url: receiver.url, body: ONE_KB },
+        opts: { jobId: id, attempts: 10 },
+      })),
+    );
+  async function rateOf(count: number, load: () => Promise<unknown>): Promise<number> {
+    const expected = (await queue.getCompletedCount()) + count;
+    const elapsedMs = await timed(async () => {
+      await load();
+      await until(async () => (await queue.getCompletedCount()) >= expected, LONG_WAIT_MS);
+    });
+    return (count * 1000) / elapsedMs;
+  }
   return {
     name: 'BullMQ, Redis syncing every write',
     send,
-    async rate(asked) {
-      // More, or the run would be over before the clock could tell.
-      const count = asked * 10;
-      const expected = (await queue.getCompletedCount()) + count;
-      const elapsedMs = await timed(async () => {
-        await inParallel(count, send);
-        await until(async () => (await queue.getCompletedCount()) >= expected);
-      });
-      return (count * 1000) / elapsedMs;
-    },
+    // More, or the run would be over before the clock could tell.
+    rate: (asked) => rateOf(asked * 10, () => inParallel(asked * 10, send)),
+    bulkRate: (count) => rateOf(count, () => inParallel(count / 1000, addBulk, 2)),
     async stop() {
       worker.kill('SIGKILL');
       await queue.close();

@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { setImmediate } from 'node:timers/promises';
 import Sqlite from 'better-sqlite3';
 import { request } from 'undici';
 import { BUILT_IN_POLICIES } from '../../src/core/policies';
@@ -30,4 +31,19 @@ export async function post({ id, url, body }: Webhook): Promise<number> {
 
 export async function log({ id, url, body }: Webhook, status: number): Promise<void> {
   insert.run(id, url, body, status, Date.now());
+}
+
+const waiting: Parameters<typeof log>[] = [];
+let commit: Promise<void> | undefined;
+
+/** As `log`, in one commit with the others that end at the same time. */
+export function logTogether(...entry: Parameters<typeof log>): Promise<void> {
+  waiting.push(entry);
+  commit ??= setImmediate().then(() => {
+    commit = undefined;
+    database.transaction(() => {
+      for (const each of waiting.splice(0)) void log(...each);
+    })();
+  });
+  return commit;
 }

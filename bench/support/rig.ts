@@ -1,4 +1,5 @@
 import { EventEmitter, once } from 'node:events';
+import type { IncomingMessage, ServerResponse } from 'node:http';
 import { Client, Connection } from '@temporalio/client';
 import { Agent, request } from 'undici';
 import { startDev } from '../../test/support/processes';
@@ -27,6 +28,9 @@ export function lightClient(baseUrl: string, key = API_KEY) {
   }
   return {
     post,
+    /** Posts items that are JSON text. */
+    batch: (path: string, name: string, items: string[]) =>
+      call('POST', `${path}/batch`, `{"${name}":[${items.join()}]}`),
     get: (path: string) => call('GET', path),
     send: async (fields: object, payload = ONE_KB) => (await post(DELIVERIES, fields, payload)).id,
     addEndpoint: async (fields: object) => (await post(ENDPOINTS, { account: 'bench', ...fields })).id,
@@ -62,6 +66,19 @@ export async function startTimingReceiver(behaviour: Behaviour = () => 200, tls?
       return (arrivals.get(id)?.[0] ?? Number.NaN) - sentAt;
     },
   };
+}
+
+/** A receiver that only counts, for bursts, in which it would otherwise take much of the machine. */
+export async function startCountingReceiver(
+  statusOf: (count: number) => number | Promise<number> = () => 200,
+  tls?: Parameters<typeof startReceiver>[1],
+) {
+  const { url, server } = await startReceiver(undefined, tls);
+  let count = 0;
+  server.removeAllListeners('request').on('request', (incoming: IncomingMessage, response: ServerResponse) => {
+    incoming.resume().once('end', async () => response.writeHead(await statusOf(++count)).end());
+  });
+  return { url, count: () => count };
 }
 
 export type TimingReceiver = Awaited<ReturnType<typeof startTimingReceiver>>;

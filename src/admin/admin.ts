@@ -12,6 +12,7 @@ import type { Store } from '../store/store';
 import { AccountOperations } from './accounts';
 import { DeliveryOperations } from './deliveries';
 import { EndpointOperations } from './endpoints';
+import { EventOperations } from './events';
 import { JobOperations } from './jobs';
 
 export interface AdminOptions {
@@ -30,12 +31,14 @@ export class Admin {
   readonly deliveries: DeliveryOperations;
   readonly endpoints: EndpointOperations;
   readonly accounts: AccountOperations;
+  readonly events: EventOperations;
   readonly jobs: JobOperations;
 
   constructor(readonly services: Services) {
     this.deliveries = new DeliveryOperations(services);
     this.endpoints = new EndpointOperations(services);
     this.accounts = new AccountOperations(services);
+    this.events = new EventOperations(services);
     this.jobs = new JobOperations(services);
   }
 }

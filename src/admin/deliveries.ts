@@ -3,10 +3,12 @@ import { Deliveries } from '../client/deliveries';
 import { claimantOf } from '../client/priority';
 import { type DeliveryRecord, type DeliveryState, isFinal, type Kind } from '../core/delivery';
 import { notFound } from '../core/errors';
+import { deliveryId, eventId } from '../core/ids';
 import type { DeliveryRequest, EventRequest, Published, RetryOptions, SendRequest } from '../core/request';
 import { SECOND } from '../core/time';
+import { admitBatch } from '../sending/batch';
 import { LogVantage } from '../sending/log-vantage';
-import { publishEvent } from '../sending/publish';
+import { publishBatch, publishEvent } from '../sending/publish';
 import type { Services } from '../sending/services';
 
 /** How long a cancel waits for the log to show it. Longer means that an attempt is in flight, or no worker is. */
@@ -44,14 +46,29 @@ export class DeliveryOperations {
       : {
           ...state,
           body: request.body,
+          workflowId: state.id,
           attempts: record?.attempts ?? [],
           attemptsCursor: record?.attemptsCursor ?? null,
           upcoming: [],
         };
   }
 
+  /** Resolves once the webhooks are in the log and their batch has started, with their ids. */
+  async sendBatch(requests: DeliveryRequest[]): Promise<string[]> {
+    const items = requests.map((request) => ({ id: deliveryId('webhook', request), request }));
+    await admitBatch(this.services, items, { isStrict: true });
+    return items.map(({ id }) => id);
+  }
+
   publish(event: EventRequest): Promise<Published> {
     return publishEvent(this.services, event);
+  }
+
+  /** Resolves with the events' ids. */
+  async publishBatch(events: EventRequest[]): Promise<string[]> {
+    const items = events.map((request) => ({ id: eventId(request), request }));
+    await publishBatch(this.services, items);
+    return items.map(({ id }) => id);
   }
 
   /** With `account`, another account's delivery is not found. */

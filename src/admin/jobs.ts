@@ -1,26 +1,37 @@
+import { setImmediate } from 'node:timers/promises';
 import { isOpen } from '../client/runs';
 import { callWorker } from '../client/temporal-call';
-import { notFound, PostriderError } from '../core/errors';
+import type { Endpoint } from '../core/endpoint';
+import { hasCode, notFound, PostriderError } from '../core/errors';
+import { type ReplayRequest, replaySchema } from '../core/event';
 import {
-  type BulkRetryInput,
   type BulkRetryRequest,
   bulkRetrySchema,
+  type DeliveryFilter,
   deliveryFilterSchema,
+  JOB_TYPES,
   type Job,
+  type JobInput,
+  type Page,
+  type PageQuery,
+  type ReplayFilter,
 } from '../core/filter';
 import { ID_PATTERN, randomId } from '../core/ids';
+import { codeSpan } from '../core/summary';
 import { SIGNALS, STATUS_QUERY } from '../core/temporal-names';
 import { MINUTE, SECOND, toIso } from '../core/time';
 import { validate } from '../core/validate';
+import { missedEvents } from '../sending/replay';
 import type { Services } from '../sending/services';
 import type { JobEntry } from '../store/jobs';
 
 const DEFAULT_RATE_PER_SECOND = 50;
 /** One account's jobs must leave most of a worker to the others. */
 const TOKEN_LIMITS = { jobs: 2, ratePerSecond: 10 };
+const COUNTED_AT_ONCE = 200;
 const QUERY_TIMEOUT_MS = 10 * SECOND;
 
-/** Bulk retries. Each is a workflow, so it survives whoever started it. */
+/** Bulk retries and replays. Each is a workflow, so it survives whoever started it. */
 export class JobOperations {
   constructor(private readonly services: Services) {}
 
@@ -35,29 +46,72 @@ export class JobOperations {
       const filters = Object.keys(deliveryFilterSchema.shape).join(', ');
       throw new PostriderError('invalid_request', `A bulk retry needs at least one filter: ${filters}.`);
     }
-    const filter: BulkRetryInput['filter'] = {
+    const filter: DeliveryFilter = {
       ...given,
       kind: given.kind ?? 'webhook',
       status: given.status ?? ['failed', 'permanently_failed'],
-      // Without an end, a job would chase the failures that arrive while it runs.
-      until: toIso(Math.min(Date.now(), given.until ? Date.parse(given.until) : Number.POSITIVE_INFINITY)),
+      until: notLaterThanNow(given.until),
     };
     const matched = await this.services.store.history.count(filter);
     if (dryRun) return { jobId: null, matched };
-    const input: BulkRetryInput = { filter, ratePerSecond, matched, retried: 0 };
+    const input: JobInput<DeliveryFilter> = { filter, ratePerSecond, matched, retried: 0 };
     const entry = { id: randomId('job'), type: 'bulkRetry', account: filter.account ?? null };
     await this.launch(entry, input, `Retry ${matched} deliveries`, byToken);
     return { jobId: entry.id, matched };
+  }
+
+  /** Sends an endpoint the events that it subscribes to and was no recipient of. `jobId` is null for a dry run. */
+  async replay(
+    endpoint: Endpoint,
+    request: ReplayRequest,
+    { byToken = false } = {},
+  ): Promise<{ jobId: string | null; matched: number }> {
+    const { since, until, dryRun } = validate(replaySchema, request);
+    const { id: endpointId, account } = endpoint;
+    const filter: ReplayFilter = { endpointId, account, since, until: notLaterThanNow(until) };
+    let matched = 0;
+    for (let cursor: string | null | undefined; cursor !== null; await setImmediate()) {
+      const page: Page<unknown> = await missedEvents(this.services, filter, { limit: COUNTED_AT_ONCE, cursor });
+      matched += page.data.length;
+      cursor = page.nextCursor;
+    }
+    if (dryRun) return { jobId: null, matched };
+    if (!endpoint.active)
+      throw new PostriderError('invalid_state', `Endpoint ${endpointId} is inactive. Activate it, and then replay.`);
+    const ratePerSecond = byToken ? TOKEN_LIMITS.ratePerSecond : DEFAULT_RATE_PER_SECOND;
+    const entry = { id: randomId('job'), type: 'eventReplay', account };
+    await this.launch(
+      entry,
+      { filter, ratePerSecond, matched, retried: 0 },
+      `Replay ${matched} events to ${codeSpan(endpointId, 120)}`,
+      byToken,
+    );
+    return { jobId: entry.id, matched };
+  }
+
+  /** Newest first. It leaves out those that Temporal has forgotten. */
+  async list(account: string | undefined, page: PageQuery): Promise<Page<Job & { createdAt: string }>> {
+    const { data, nextCursor } = await this.services.store.jobs.list(account, page);
+    const jobs = await Promise.all(
+      data.map(({ id, createdAt }) =>
+        this.read(id).then(
+          (job) => [{ ...job, createdAt: toIso(createdAt) }],
+          (error) => (hasCode(error, 'not_found') ? [] : Promise.reject(error)),
+        ),
+      ),
+    );
+    return { data: jobs.flat(), nextCursor };
   }
 
   /** With `account`, a job that is not limited to that account is not found. */
   async read(id: string, account?: string): Promise<Job> {
     const { runs } = this.services;
     const run = ID_PATTERN.test(id) ? await runs.describe(id) : undefined;
-    if (run?.type !== 'bulkRetry') throw notFound('job', id);
+    const type = JOB_TYPES.find((each) => each === run?.type);
+    if (!run || !type) throw notFound('job', id);
     const handle = runs.temporal.workflow.getHandle(id);
     const ask = (): Promise<Job> => (run.status.name === 'COMPLETED' ? handle.result() : handle.query(STATUS_QUERY));
-    const job = await callWorker(runs.temporal, ask, QUERY_TIMEOUT_MS);
+    const job = { ...(await callWorker(runs.temporal, ask, QUERY_TIMEOUT_MS)), type };
     if (account !== undefined && job.account !== account) throw notFound('job', id);
     const wasKilled = !['RUNNING', 'CONTINUED_AS_NEW', 'COMPLETED'].includes(run.status.name);
     return wasKilled ? { ...job, status: 'stopped' } : job;
@@ -70,14 +124,19 @@ export class JobOperations {
     return this.read(id, account);
   }
 
-  private async launch(entry: JobEntry, input: unknown, staticSummary: string, byToken: boolean): Promise<void> {
+  private async launch(
+    entry: JobEntry,
+    input: JobInput<unknown>,
+    staticSummary: string,
+    byToken: boolean,
+  ): Promise<void> {
     const { store, runs } = this.services;
     if (byToken && entry.account !== null) await this.noteEnded(entry.account);
     if (!(await store.jobs.add(entry, byToken ? TOKEN_LIMITS.jobs : undefined))) {
       const message = `An account may run ${TOKEN_LIMITS.jobs} jobs at once. Wait for one to end, or stop it.`;
       throw new PostriderError('rate_limited', message, { retryAfterMs: 10 * SECOND });
     }
-    await runs.launch(entry.type, entry.id, [input], { staticSummary });
+    await runs.launch(entry.type, entry.id, [{ ...input, yields: byToken }], { staticSummary });
   }
 
   private async noteEnded(account: string): Promise<void> {
@@ -88,4 +147,9 @@ export class JobOperations {
       if (run ? !isOpen(run) : createdAt < Date.now() - MINUTE) await store.jobs.noteEnded(id);
     }
   }
+}
+
+/** Without an end, a job would chase what arrives while it runs. */
+function notLaterThanNow(until: string | undefined): string {
+  return toIso(Math.min(Date.now() + 1, until ? Date.parse(until) : Number.POSITIVE_INFINITY));
 }

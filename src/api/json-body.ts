@@ -1,6 +1,6 @@
 import type { FastifyInstance, FastifyRequest } from 'fastify';
 import { decodeText, parseJson } from '../core/json-text';
-import { rawMember } from '../core/raw-json';
+import { partsOf, rawMember } from '../core/raw-json';
 
 /** Room for the largest body with every character escaped. */
 export const MAX_REQUEST_BYTES = 4 * 1024 * 1024;
@@ -20,4 +20,13 @@ export function acceptJson(app: FastifyInstance): void {
 /** The request's `payload` as the caller wrote it. */
 export function rawPayloadOf(request: FastifyRequest): () => string | undefined {
   return () => rawMember(sources.get(request) ?? '', 'payload');
+}
+
+/** The same for each item of the request's array `name`. */
+export function rawPayloadsOf(request: FastifyRequest, name: string): (index: number) => () => string | undefined {
+  let items: string[] | undefined;
+  return (index) => () => {
+    items ??= partsOf(rawMember(sources.get(request) ?? '', name) ?? '');
+    return rawMember(items[index] ?? '', 'payload');
+  };
 }

@@ -1,6 +1,7 @@
 import { STATUS_CODES } from 'node:http';
 import type { Socket } from 'node:net';
 import type { FastifyReply } from 'fastify';
+import { MAX_BATCH_BYTES } from '../core/batch';
 import { ERROR_STATUS, messageOf, PostriderError } from '../core/errors';
 import { SECOND } from '../core/time';
 import type { Services } from '../sending/services';
@@ -36,7 +37,7 @@ export async function explain(
   if (error instanceof PostriderError) return error;
   const { statusCode = 500 } = error as { statusCode?: number };
   if (statusCode === 413) {
-    const message = `request: is larger than ${MAX_REQUEST_BYTES} bytes; a payload may be 512 KiB. Send less, such as a link to the data.`;
+    const message = `request: is larger than ${MAX_REQUEST_BYTES} bytes, or as a batch ${MAX_BATCH_BYTES}; a payload may be 512 KiB. Send less, such as a link to the data.`;
     return new PostriderError('payload_too_large', message);
   }
   if (statusCode === 415)

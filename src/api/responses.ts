@@ -12,7 +12,8 @@ import {
 } from '../core/delivery';
 import type { AttemptCounts, Endpoint } from '../core/endpoint';
 import { ERROR_STATUS } from '../core/errors';
-import { JOB_STATUSES, type Job } from '../core/filter';
+import type { EventRecord, EventSummary } from '../core/event';
+import { JOB_STATUSES, JOB_TYPES, type Job } from '../core/filter';
 import type { LineSummary } from '../core/line';
 import { policyChoiceSchema } from '../core/policy-schema';
 
@@ -62,6 +63,7 @@ export const stateSchema = z.object({
 
 export const recordSchema = stateSchema.extend({
   body: z.string(),
+  workflowId: z.string().describe("Its own workflow, or its batch's."),
   attempts: z.array(attemptSchema).describe('The latest ones, oldest first.'),
   attemptsCursor: text.describe('If there are older attempts, the cursor for …/attempts.'),
   upcoming: z.array(z.object({ number: count, at: time })),
@@ -100,11 +102,31 @@ export const countsSchema = z.object({
 
 export const jobSchema = z.object({
   id: z.string(),
+  type: z.enum(JOB_TYPES),
   status: z.enum(JOB_STATUSES),
   account: text,
   matched: count,
   retried: count,
 }) satisfies z.ZodType<Job>;
+
+export const startedJobSchema = z.object({ jobId: text.describe('Null for a dry run.'), matched: count });
+
+export const eventSummarySchema = z.object({
+  id: z.string(),
+  account: z.string(),
+  eventType: z.string(),
+  reference: text,
+  orderingKey: text,
+  recipientCount: count,
+  createdAt: time,
+}) satisfies z.ZodType<EventSummary>;
+
+export const eventRecordSchema = eventSummarySchema.extend({
+  body: z.string(),
+  deliveries: z.array(
+    z.object({ id: z.string(), endpointId: z.string(), status: z.enum(STATUSES).nullable(), isReplay: z.boolean() }),
+  ),
+}) satisfies z.ZodType<EventRecord>;
 
 export const idSchema = z.object({ id: z.string() });
 export const emptySchema = z.undefined().describe('Done.');

@@ -13,6 +13,8 @@ import { explain, refuseConnection, sendProblem } from './problem';
 import { accountRoutes } from './routes/accounts';
 import { deliveryRoutes } from './routes/deliveries';
 import { endpointRoutes } from './routes/endpoints';
+import { eventRoutes } from './routes/events';
+import { jobRoutes } from './routes/jobs';
 import { policyRoutes } from './routes/policies';
 import { probeRoutes } from './routes/probes';
 import { sendingRoutes } from './routes/sending';
@@ -42,6 +44,8 @@ export async function createApi(options: ApiOptions): Promise<FastifyInstance> {
   await describeRoutes(app);
   sendingRoutes(app, options);
   deliveryRoutes(app, options);
+  eventRoutes(app, options);
+  jobRoutes(app, options);
   endpointRoutes(app, options);
   accountRoutes(app, options);
   policyRoutes(app, options);

@@ -7,6 +7,9 @@ import { SECOND } from '../core/time';
 /** What an account's tokens may ask of one process between them, in each window. */
 const ALLOWANCES = { reads: 100, changes: 25, tests: 5 };
 const WINDOW_SECONDS = 5;
+/** A longer page counts as several. */
+const ROWS_IN_A_READ = 50;
+const MAX_ROWS = 250;
 /** A refusal is held back, since a script that ignores Retry-After would otherwise spin, and that too costs CPU. */
 const HOLD_MS = SECOND;
 const MAX_HELD = 200;
@@ -26,17 +29,25 @@ export function limitTokens(app: FastifyInstance): void {
     tests: limiterOf(ALLOWANCES.tests),
   };
   let held = 0;
-  app.addHook('onRequest', async ({ account, method, routeOptions }) => {
+  app.addHook('onRequest', async ({ account, method, routeOptions, query }) => {
     if (account === undefined) return;
     const { allowance = method === 'GET' || method === 'HEAD' ? 'reads' : 'changes' } = routeOptions.config;
-    await limiters[allowance].consume(account).catch(async ({ msBeforeNext }: RateLimiterRes) => {
-      if (held < MAX_HELD) {
-        held++;
-        await setTimeout(HOLD_MS);
-        held--;
-      }
-      const message = `An account may make ${ALLOWANCES[allowance]} ${allowance} in ${WINDOW_SECONDS} s. Nothing was done; wait a moment, and repeat.`;
-      throw new PostriderError('rate_limited', message, { retryAfterMs: msBeforeNext });
-    });
+    const rows = Math.min(Number((query as { limit?: string }).limit) || 0, MAX_ROWS);
+    const points = Math.max(1, Math.ceil(rows / ROWS_IN_A_READ));
+    const { consumedPoints, msBeforeNext } = await limiters[allowance]
+      .consume(account, points)
+      .catch(async ({ msBeforeNext }: RateLimiterRes) => {
+        if (held < MAX_HELD) {
+          held++;
+          await setTimeout(HOLD_MS);
+          held--;
+        }
+        const message = `An account may make ${ALLOWANCES[allowance]} ${allowance} in ${WINDOW_SECONDS} s. Nothing was done; wait a moment, and repeat.`;
+        throw new PostriderError('rate_limited', message, { retryAfterMs: msBeforeNext });
+      });
+    // A quarter may come at once. The rest is spread over the window's first half, and not served as one long burst.
+    const dueMs = (consumedPoints / ALLOWANCES[allowance] - 0.25) * WINDOW_SECONDS * SECOND * (2 / 3);
+    const earlyMs = dueMs - (WINDOW_SECONDS * SECOND - msBeforeNext);
+    if (earlyMs > 0) await setTimeout(earlyMs);
   });
 }

@@ -1,7 +1,9 @@
 import { createReadStream } from 'node:fs';
 import { invalidField, PostriderError } from '../core/errors';
 import { parseJson } from '../core/json-text';
+import { DAY, HOUR, MINUTE, SECOND, toIso } from '../core/time';
 
+const UNITS: Record<string, number> = { s: SECOND, m: MINUTE, h: HOUR, d: DAY };
 const CAUSES: Record<string, string> = {
   ENOENT: 'there is no such file',
   EISDIR: 'it is a folder',
@@ -12,19 +14,24 @@ export function nameOf(file: string): string {
   return file === '-' ? 'standard input' : file;
 }
 
-/** The bytes of a file, or with `-` of standard input. It stops reading at the limit. */
-export async function readBytes(file: string, field: string, maxBytes: number): Promise<Buffer> {
-  const chunks: Buffer[] = [];
-  let size = 0;
+/** The chunks of a file, or with `-` of standard input. */
+export async function* chunksOf(file: string, field: string): AsyncGenerator<Buffer> {
   try {
-    for await (const chunk of file === '-' ? process.stdin : createReadStream(file)) {
-      chunks.push(chunk);
-      size += chunk.length;
-      if (size > maxBytes) break;
-    }
+    yield* file === '-' ? process.stdin : createReadStream(file);
   } catch (error) {
     const { code = '' } = error as NodeJS.ErrnoException;
     throw invalidField(field, `${nameOf(file)} cannot be read: ${CAUSES[code] ?? code}. Check the path.`);
+  }
+}
+
+/** It stops reading at the limit. */
+export async function readBytes(file: string, field: string, maxBytes: number): Promise<Buffer> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of chunksOf(file, field)) {
+    chunks.push(chunk);
+    size += chunk.length;
+    if (size > maxBytes) break;
   }
   if (size <= maxBytes) return Buffer.concat(chunks);
   throw new PostriderError(
@@ -53,4 +60,11 @@ export function headersFlag(lines: string[] | undefined): Record<string, string>
 /** Text that is no number is passed on, so that the server's error names the field. */
 export function numberFlag(value: string | undefined): number | string | undefined {
   return value !== undefined && /^-?\d+(\.\d+)?$/.test(value) ? Number(value) : value;
+}
+
+/** "20h" is 20 hours ago. Anything else is left for the server to read as a time. */
+export function timeFlag(text: string | undefined): string | undefined {
+  const [, count, unit = ''] = /^(\d{1,5})([smhd])$/i.exec(text ?? '') ?? [];
+  const unitMs = UNITS[unit.toLowerCase()];
+  return unitMs ? toIso(Date.now() - Number(count) * unitMs) : text;
 }

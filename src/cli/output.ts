@@ -54,14 +54,19 @@ export function fields(values: Record<string, Cell>): string[] {
 
 const BAR_WIDTH = 30;
 
-/** A bar that is redrawn in place on a terminal, and a line for each tenth anywhere else. */
-export function progressBar(label: string, total: number): { update(done: number): void; end(): void } {
+/** A bar that is redrawn in place on a terminal, and a line for each tenth anywhere else. Without a total, a count. */
+export function progressBar(
+  label: string,
+  total: number | undefined,
+  unit = '',
+): { update(done: number): void; end(): void } {
   let lastTenth = 0;
   return {
     update(done) {
-      const share = total === 0 ? 1 : Math.min(1, done / total);
-      const line = `${label} [${'#'.repeat(Math.round(share * BAR_WIDTH)).padEnd(BAR_WIDTH, '-')}] ${done} of ${total}`;
-      const tenth = Math.floor(share * 10);
+      const share = total ? Math.min(1, done / total) : 1;
+      const bar = `[${'#'.repeat(Math.round(share * BAR_WIDTH)).padEnd(BAR_WIDTH, '-')}]`;
+      const line = `${label} ${total === undefined ? done : `${bar} ${done} of ${total}`} ${unit}`.trimEnd();
+      const tenth = Math.floor(total === undefined ? Math.log2(done + 1) : share * 10);
       if (process.stderr.isTTY) process.stderr.write(`\r${line}`);
       else if (tenth > lastTenth) printNote(line);
       lastTenth = tenth;

@@ -1,4 +1,4 @@
-import { Argument, Command, InvalidArgumentError } from 'commander';
+import { Argument, Command, InvalidArgumentError, Option } from 'commander';
 
 // Every command's code is loaded only when it runs, so that `--help` and small commands start quickly.
 const commands = {
@@ -6,6 +6,8 @@ const commands = {
   deliveries: () => import('./commands/deliveries.js'),
   dev: () => import('./commands/dev.js'),
   endpoints: () => import('./commands/endpoints.js'),
+  events: () => import('./commands/events.js'),
+  jobs: () => import('./commands/jobs.js'),
   importEndpoints: () => import('./commands/import-endpoints.js'),
   listen: () => import('./commands/listen.js'),
   policies: () => import('./commands/policies.js'),
@@ -22,6 +24,11 @@ Settings, from the environment:
   POSTRIDER_API_KEY          required by serve
   POSTRIDER_ALLOW_NETWORKS   CIDRs that may be dialled although they are not public
 The page "Operating" of the manual lists the rest.`;
+
+const LINES = [
+  '--lines <path>',
+  'a request on each line of a JSON Lines file, sent as batches; - is standard input',
+] as const;
 
 export function createProgram(): Command {
   const program = new Command('postrider')
@@ -94,6 +101,7 @@ function addSending(program: Command): void {
       .option('--expires-at <time>', 'cancel it if it is undelivered at this time');
 
   withDestination(client(program, 'send', 'send a webhook'))
+    .option(...LINES)
     .option('--wait', 'follow it until it settles; exit with 2 unless it was delivered')
     .addHelpText(
       'after',
@@ -103,22 +111,17 @@ function addSending(program: Command): void {
   withDestination(client(program, 'submit', 'post an order and wait for its order_id; exit with 2 without one'))
     .option('--wait-ms <ms>', 'print the state so far after this long')
     .action(lazy(commands.send, 'submit'));
-  withContent(client(program, 'publish', "send an event to each of an account's endpoints that takes it")).action(
-    lazy(commands.send, 'publish'),
-  );
+  withContent(client(program, 'publish', "send an event to each of an account's endpoints that takes it"))
+    .option(...LINES)
+    .action(lazy(commands.send, 'publish'));
 }
 
 function addDeliveries(program: Command): void {
   const withFilters = (command: Command) =>
-    command
+    withLabels(command)
       .option('--status <statuses>', 'pending, failed, permanently_failed, success or cancelled; several with commas')
       .option('--kind <kind>', 'webhook or submission')
-      .option('--account <id>')
-      .option('--endpoint <id>')
-      .option('--event-type <type>')
-      .option('--reference <text>')
-      .option('--since <time>', 'created since an ISO 8601 time, or within 30m, 20h or 7d')
-      .option('--until <time>', 'created before');
+      .option('--endpoint <id>');
   const deliveries = program.command('deliveries').description('list, show, retry and cancel deliveries');
   withPaging(withFilters(client(deliveries, 'list', 'list deliveries, newest first'))).action(
     lazy(commands.deliveries, 'list'),
@@ -134,17 +137,21 @@ function addDeliveries(program: Command): void {
     .action(lazy(commands.deliveries, 'retry'));
   client(deliveries, 'cancel <id>', 'cancel a delivery').action(lazy(commands.deliveries, 'cancel'));
 
-  const jobs = program.command('jobs').description('follow and stop bulk retries');
-  client(jobs, 'follow <id>', "show a bulk retry's progress until it ends").action(
-    lazy(commands.deliveries, 'followJob'),
-  );
-  client(jobs, 'stop <id>', 'stop a bulk retry').action(lazy(commands.deliveries, 'stopJob'));
+  const jobs = program.command('jobs').description('list, follow and stop bulk retries and replays');
+  withPaging(client(jobs, 'list', 'list recent jobs').option('--account <id>')).action(lazy(commands.jobs, 'listJobs'));
+  client(jobs, 'follow <id>', "show a job's progress until it ends").action(lazy(commands.jobs, 'followJob'));
+  client(jobs, 'stop <id>', 'stop a job').action(lazy(commands.jobs, 'stopJob'));
+
+  const events = program.command('events').description('list and show published events');
+  withPaging(withLabels(client(events, 'list', 'list events, newest first'))).action(lazy(commands.events, 'list'));
+  client(events, 'show <id>', 'show an event with its deliveries').action(lazy(commands.events, 'show'));
 }
 
 function addEndpoints(program: Command): void {
   const withSettings = (command: Command) =>
     withPolicy(command.option('--url <url>').option('--secret <secret>', 'default: a new one'))
-      .option('--event-types <types>', 'with commas; default: all')
+      .option('--event-types <types>', 'with commas, such as order.paid,refund.*; default: all')
+      .addOption(new Option('--no-events', 'take no events, as an endpoint for orders should').conflicts('eventTypes'))
       .option('--rate-limit <count>', 'requests a second')
       .option('--max-concurrency <count>', 'requests in flight (default: 64)');
   const endpoints = program.command('endpoints').description("manage accounts' endpoints");
@@ -169,6 +176,9 @@ function addEndpoints(program: Command): void {
     .option('--overlap-ms <ms>', 'how long the old one still signs (default: 24 hours)')
     .action(lazy(commands.endpoints, 'rotateSecret'));
   client(endpoints, 'test <id>', 'send it a sample webhook').action(lazy(commands.endpoints, 'test'));
+  withPeriod(client(endpoints, 'replay <id>', 'send it the events that it subscribes to and missed'))
+    .option('--dry-run', 'only count')
+    .action(lazy(commands.events, 'replay'));
   client(endpoints, 'import <file>', 'create endpoints from JSON Lines; - is standard input')
     .option('--overwrite', 'also replace those that exist, and bring back those that were deleted')
     .action(lazy(commands.importEndpoints, 'importEndpoints'));
@@ -216,6 +226,16 @@ function withPolicy(command: Command): Command {
     .option('--policy <policy>', 'a name, or a policy as JSON')
     .option('--max-attempts <count>', "in place of the policy's")
     .option('--header <header>', '"Name: value"; may be repeated', (line, lines: string[] = []) => [...lines, line]);
+}
+
+function withLabels(command: Command): Command {
+  return withPeriod(command.option('--account <id>').option('--event-type <type>').option('--reference <text>'));
+}
+
+function withPeriod(command: Command): Command {
+  return command
+    .option('--since <time>', 'created since an ISO 8601 time, or within 30m, 20h or 7d')
+    .option('--until <time>', 'created before');
 }
 
 function withPaging(command: Command): Command {

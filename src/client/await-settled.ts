@@ -2,13 +2,14 @@ import { once, setMaxListeners } from 'node:events';
 import { setTimeout as pause } from 'node:timers/promises';
 import { type DeliveryState, isSettled, mayHideDoubt } from '../core/delivery';
 import { SECOND } from '../core/time';
-import { stateIfKnown } from './run-state';
+import { describeRun, stateIfKnown } from './run-state';
 import type { Runs } from './runs';
 import { callTemporal, firstValueIn } from './temporal-call';
 
 /** Temporal answers a long poll within 20 s. */
 const LONG_POLL_TIMEOUT_MS = 30 * SECOND;
 const QUICK_SUCCESS_MS = 100;
+const MAX_BATCH_PAUSE_MS = 4 * SECOND;
 /** `HISTORY_EVENT_FILTER_TYPE_CLOSE_EVENT` in Temporal's API. */
 const CLOSE_EVENT_ONLY = 2;
 const MAX_TIMER_MS = 2 ** 31 - 1;
@@ -20,8 +21,16 @@ export async function settledState(
   deadline: number,
   signal?: AbortSignal,
 ): Promise<DeliveryState | undefined> {
-  const state = await stateIfKnown(runs, id);
-  return state && isSettled(state) ? state : awaitSettled(runs, id, deadline, signal);
+  for (let pauseMs = 50; ; pauseMs *= 2) {
+    const run = await describeRun(runs, id);
+    const state = await stateIfKnown(runs, id, run);
+    if (state && isSettled(state)) return state;
+    // With no run, it is its batch's, which as a rule is done with it soon. A long wait needs a history to follow.
+    if (!run && state && pauseMs > MAX_BATCH_PAUSE_MS) await runs.takeOver(state);
+    if (run || pauseMs > MAX_BATCH_PAUSE_MS) return awaitSettled(runs, id, deadline, signal);
+    if (signal?.aborted || Date.now() >= deadline) return undefined;
+    await pause(Math.min(pauseMs, deadline - Date.now()));
+  }
 }
 
 /** Waits until the delivery has settled. Returns undefined at `deadline`, or once `signal` has aborted. */
@@ -75,7 +84,8 @@ async function followHistory(runs: Runs, id: string, signal: AbortSignal): Promi
     const page = await poll({ nextPageToken });
     nextPageToken = page.nextPageToken;
     if (page.result && !mayHideDoubt(page.result)) return page.result;
-    const state = page.hasMemo || !nextPageToken ? await stateIfKnown(runs, id) : undefined;
+    const state =
+      page.hasMemo || !nextPageToken ? await stateIfKnown(runs, id, await describeRun(runs, id)) : undefined;
     if (state && isSettled(state)) return state;
     // The run was cut off amid an order's request, whose outcome only the log will show.
     if (state?.sendingSince && !nextPageToken) await pause(SECOND);

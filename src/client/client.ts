@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import type { DeliveryState } from '../core/delivery';
 import { wholeNumber } from '../core/fields';
+import { deliveryId, eventId } from '../core/ids';
 import {
   type Published,
   type PublishRequest,
@@ -14,6 +15,7 @@ import { settledState } from './await-settled';
 import { Deliveries } from './deliveries';
 import { currentState } from './run-state';
 import type { Runs } from './runs';
+import { admitMany } from './send-many';
 import { publishThroughWorker } from './start-once';
 import { TemporalVantage } from './temporal-vantage';
 
@@ -49,6 +51,22 @@ export class PostriderClient {
   /** Sends one webhook to each of the account's endpoints that takes the event type. */
   async publish(request: PublishRequest): Promise<Published> {
     return publishThroughWorker(this.runs, parsePublishRequest(request));
+  }
+
+  /** Sends webhooks as batches, which share a workflow for their first attempts. Resolves once all are in the log. */
+  sendMany(requests: Iterable<SendRequest> | AsyncIterable<SendRequest>): Promise<{ ids: string[] }> {
+    return admitMany(this.runs, 'deliveries', requests, (input) => {
+      const request = parseSendRequest(input);
+      return { id: deliveryId('webhook', request), request };
+    });
+  }
+
+  /** Publishes events as batches, and resolves with the events' ids once they and their deliveries are in the log. */
+  publishMany(events: Iterable<PublishRequest> | AsyncIterable<PublishRequest>): Promise<{ ids: string[] }> {
+    return admitMany(this.runs, 'events', events, (input) => {
+      const request = parsePublishRequest(input);
+      return { id: eventId(request), request };
+    });
   }
 
   /** The state now. */

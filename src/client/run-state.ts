@@ -86,8 +86,11 @@ export async function currentState(runs: Runs, id: string, queryTimeoutMs?: numb
 }
 
 /** The state, unless the run is open and no worker is there to tell it. */
-export async function stateIfKnown(runs: Runs, id: string): Promise<DeliveryState | undefined> {
-  const run = await describeRun(runs, id);
+export async function stateIfKnown(
+  runs: Runs,
+  id: string,
+  run?: WorkflowExecutionDescription,
+): Promise<DeliveryState | undefined> {
   try {
     return await readState(runs, id, run);
   } catch (error) {

@@ -1,8 +1,10 @@
 import {
   type Client,
+  WorkflowExecutionAlreadyStartedError,
   type WorkflowExecutionDescription,
   type WorkflowExecutionInfo,
   WorkflowNotFoundError,
+  type WorkflowOptions,
 } from '@temporalio/client';
 import type { DeliveryInput } from '../core/attempt-protocol';
 import type { DeliveryState } from '../core/delivery';
@@ -40,7 +42,28 @@ export class Runs {
   }
 
   cancel(delivery: Addressed): Promise<void> {
-    return this.signalOrReopen(delivery, { resume: true }, SIGNALS.cancel, []);
+    return this.resume(delivery, SIGNALS.cancel);
+  }
+
+  /** Signals a delivery's run, or a new one that takes it from the log. */
+  resume(delivery: Addressed, signal: string, ...args: unknown[]): Promise<void> {
+    return this.signalOrReopen(delivery, { resume: true }, signal, args);
+  }
+
+  /** Starts a run that takes a batch's delivery from the log, unless one is open. */
+  async takeOver(delivery: DeliveryState): Promise<void> {
+    const { temporal, taskQueue, intake } = this;
+    const claimant = claimantOf('webhook', delivery);
+    const options = {
+      ...{ workflowId: delivery.id, taskQueue, args: [{ resume: true }], requestEagerStart: Boolean(intake) },
+      ...{ staticSummary: summarize('webhook', delivery), priority: priorityOf(claimant) },
+    };
+    const start = async () => {
+      const call = callTemporal(temporal, () => temporal.workflow.start(WORKFLOW_TYPES.webhook, options));
+      return { isEager: (await unless(WorkflowExecutionAlreadyStartedError, call))?.eagerlyStarted };
+    };
+    // With no destination of its own, it waits among the unproven, behind single sends.
+    await (intake?.pace(delivery.id, { ...claimant, destination: '' }, start) ?? start());
   }
 
   /** Signals a workflow, and returns false if it is not open. */
@@ -60,7 +83,7 @@ export class Runs {
     type: string,
     workflowId: string,
     args: unknown[],
-    options: { staticSummary?: string } = {},
+    options: Pick<WorkflowOptions, 'staticSummary' | 'priority'> = {},
   ): Promise<string> {
     const start = {
       workflowId,

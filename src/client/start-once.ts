@@ -69,7 +69,8 @@ export async function startEvent(runs: Runs, event: EventRequest): Promise<strin
 export async function publishThroughWorker(runs: Runs, event: EventRequest): Promise<Published> {
   const handle = runs.temporal.workflow.getHandle(await startEvent(runs, event));
   try {
-    return await callWorker(runs.temporal, () => handle.result(), FAN_OUT_TIMEOUT_MS);
+    const { deliveries } = await callWorker(runs.temporal, () => handle.result(), FAN_OUT_TIMEOUT_MS);
+    return { id: handle.workflowId, deliveries };
   } catch (error) {
     if (!isOutage(error)) throw error;
     const message = `The event is stored as ${handle.workflowId} and will be sent, but its deliveries could not be listed in time. Check that Temporal and a worker are running. Repeat the call only if it had an idempotencyKey.`;

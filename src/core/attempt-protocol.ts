@@ -54,6 +54,10 @@ export interface Admission {
   isRerun?: boolean;
   /** Its sender is asking the run whether it has its place, and a local attempt would hold up the answer. */
   isAwaited?: boolean;
+  /** This run took the delivery over from a batch, and is the first that it has. */
+  isFromBatch?: boolean;
+  /** The run's input is large, and a worker would keep it in memory for as long as the run is in its cache. */
+  isBulky?: boolean;
 }
 
 export interface AttemptInput {

@@ -52,7 +52,8 @@ function serialize(payload: unknown): string {
 }
 
 function withinLimits(field: string, text: string): string {
-  const bytes = utf8Length(text);
+  // Most bodies are too short to break a limit whatever their characters, and need no counting.
+  const bytes = text.length * 3 * WORST_ESCAPE_LENGTH < MAX_BODY_BYTES ? text.length : utf8Length(text);
   const tooLarge = (problem: string) =>
     new PostriderError('payload_too_large', `${field}: ${problem}. Send less, such as a link to the data.`);
   if (bytes > MAX_BODY_BYTES) throw tooLarge(`is ${bytes} bytes, and the limit is ${MAX_BODY_BYTES} (512 KiB)`);

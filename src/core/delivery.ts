@@ -106,6 +106,8 @@ export interface DeliveryState {
 
 export interface DeliveryRecord extends DeliveryState {
   body: string;
+  /** The workflow that holds it: its own, or its batch's. */
+  workflowId: string;
   /** The latest ones, oldest first. */
   attempts: Attempt[];
   /** Leads to older attempts, if there are any. */

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { eventPatternSchema } from './event';
 import { headersSchema, labelSchema, maxAttemptsSchema, urlSchema, wholeNumber } from './fields';
 import { type PolicyChoice, policyChoiceSchema } from './policy-schema';
 
@@ -28,11 +29,10 @@ export const endpointInputSchema = z.strictObject({
     .describe('Null removes the stored user and password.'),
   secret: secretSchema.optional(),
   eventTypes: z
-    .array(labelSchema)
-    .min(1, 'must name at least one type; leave it out to receive all')
+    .array(eventPatternSchema)
     .max(1000)
     .nullish()
-    .describe('Left out: every event type.'),
+    .describe('Types, * or prefixes such as payment.*. Left out: all. Empty: none.'),
   policy: policyChoiceSchema.nullish(),
   maxAttempts: maxAttemptsSchema.nullish(),
   headers: headersSchema.nullish().describe('Stored encrypted. Reads return only their names.'),

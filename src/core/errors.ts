@@ -70,6 +70,24 @@ export function idempotencyConflict(id: string): PostriderError {
   );
 }
 
+/** Says which item of a batch an error is about, as in `deliveries.17.url`. */
+export function atPlace(place: string, error: unknown): unknown {
+  if (!(error instanceof PostriderError)) return error;
+  const message = error.message.replace(/^request: /, '');
+  return new PostriderError(error.code, `${place}${/^[^\s:]+: /.test(message) ? '.' : ': '}${message}`);
+}
+
+/** Makes something of each item, and names the place of the first that fails. */
+export function eachAt<T, R>(name: string, items: T[], make: (item: T, index: number) => R, offset = 0): R[] {
+  return items.map((item, index) => {
+    try {
+      return make(item, index);
+    } catch (error) {
+      throw atPlace(`${name}.${offset + index}`, error);
+    }
+  });
+}
+
 /** A user's text as it appears inside a message: quoted, escaped and short. */
 export function quote(text: string): string {
   return JSON.stringify(text.length > 80 ? `${text.slice(0, 80)}…` : text);

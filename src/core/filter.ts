@@ -38,19 +38,37 @@ export interface Page<T> {
 
 export const JOB_STATUSES = ['running', 'completed', 'stopped'] as const;
 
-/** A bulk retry's progress. */
+export const JOB_TYPES = ['bulkRetry', 'eventReplay'] as const;
+
+/** The progress of a bulk retry or a replay. */
 export interface Job {
   id: string;
+  type: (typeof JOB_TYPES)[number];
   status: (typeof JOB_STATUSES)[number];
   account: string | null;
-  /** How many deliveries matched when the job began. Those that succeed before their turn are passed over. */
+  /** How many deliveries or events matched when the job began. */
   matched: number;
+  /** How many it has retried or sent. */
   retried: number;
 }
 
-/** The argument of a bulk retry's workflow, which carries its progress from one run to the next. */
-export interface BulkRetryInput extends Pick<Job, 'matched' | 'retried'> {
-  filter: DeliveryFilter;
+/** The argument of a job's workflow, which carries its progress from one run to the next. */
+export interface JobInput<Filter> extends Pick<Job, 'matched' | 'retried'> {
+  filter: Filter;
   ratePerSecond: number;
+  /** It slows down while the worker is busy. */
+  yields?: boolean;
   cursor?: string;
+}
+
+export interface JobPace {
+  gapMs: number;
+  yields?: boolean;
+}
+
+export interface ReplayFilter {
+  endpointId: string;
+  account: string;
+  since: string;
+  until: string;
 }

@@ -10,8 +10,15 @@ export function sha256(text: string | Uint8Array): string {
   return createHash('sha256').update(text).digest('hex');
 }
 
+const latest = { time: 0, sequence: 0 };
+
+/** Begins with the time, so that a burst's rows lie together in an index, and in the order in which they were made. */
 export function randomId(prefix: string): string {
-  return `${prefix}_${randomUUID().replaceAll('-', '')}`;
+  const time = Math.max(Date.now(), latest.time);
+  Object.assign(latest, { time, sequence: time === latest.time ? (latest.sequence + 1) % 0x1000 : 0 });
+  const random = randomUUID();
+  const hex = (value: number, digits: number) => value.toString(16).padStart(digits, '0');
+  return `${prefix}_${hex(time, 11)}${hex(latest.sequence, 3)}${random.slice(0, 6)}${random.slice(-12)}`;
 }
 
 /** The same parts give the same id in every release: idempotency keys depend on it. */

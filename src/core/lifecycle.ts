@@ -9,7 +9,7 @@ export const NEVER = Number.POSITIVE_INFINITY;
 const MAX_PAUSE_MS = 30 * SECOND;
 
 /** All that a run remembers between its steps. */
-export interface Run extends Pick<Admission, 'state' | 'policy' | 'notify'> {
+export interface Run extends Pick<Admission, 'state' | 'policy' | 'notify' | 'isBulky'> {
   /** When the next try is due, and in which lane. */
   dueAt: number;
   lane: Lane;
@@ -57,6 +57,7 @@ export function nextStep(run: Run, { now, hasMail, isCalled, isWatched, historyI
   if (isDue) return { do: 'attempt' };
   // A log that calls a delivery which is not due has been set back, and holds a turn for it.
   if (isCalled) return { do: 'rejoin' };
+  if (run.isBulky) return { do: 'continueAsNew' };
   if (isSettled(state)) {
     const closeAt = state.kind === 'webhook' ? Date.parse(state.updatedAt) + run.policy.holdFailedMs : NEVER;
     return now < closeAt ? { do: 'hold', until: Math.min(closeAt, expiryOf(state)) } : { do: 'fail' };
@@ -66,12 +67,13 @@ export function nextStep(run: Run, { now, hasMail, isCalled, isWatched, historyI
 
 /** `carried` is what the run before this one knew when it continued as new. */
 export function afterAdmission(admission: Admission, startedAt: string, now: number, carried?: Known): Run {
-  const { state, policy, notify, waitMs } = admission;
-  const isOwn = state.createdAt === startedAt;
+  const { state, policy, notify, isBulky, waitMs } = admission;
+  const isOwn = state.createdAt === startedAt || admission.isFromBatch;
   return {
     state,
     policy,
     notify,
+    isBulky,
     dueAt: now + waitMs,
     lane: isOwn && isFirstTry(admission) ? 'local' : 'main',
     faults: 0,

@@ -1,27 +1,42 @@
-import { createScanner } from 'jsonc-parser';
+// The exact source text of parts of valid JSON. `JSON.parse` would round big integers, reorder numeric keys and rewrite
+// escapes. A batch passes every byte through here, so this skips over values and makes no tokens of them.
 
-/**
- * The exact source text of a top-level member of a valid JSON object. `JSON.parse` would round big integers, reorder
- * numeric keys and rewrite escapes. As there, the last of two equal keys counts.
- */
+const [QUOTE, BACKSLASH, COMMA, COLON] = ['"', '\\', ',', ':'].map((symbol) => symbol.charCodeAt(0));
+const [OPEN_OBJECT, OPEN_ARRAY, CLOSE_OBJECT, CLOSE_ARRAY] = ['{', '[', '}', ']'].map((symbol) => symbol.charCodeAt(0));
+
+/** A member of an object. As in `JSON.parse`, the last of two equal keys counts. */
 export function rawMember(json: string, key: string): string | undefined {
-  const scanner = createScanner(json, true);
+  if (!json.trimStart().startsWith('{')) return undefined;
+  const parts = partsOf(json);
+  const index = parts.findLastIndex((part, at) => at % 2 === 0 && JSON.parse(part) === key);
+  return index === -1 ? undefined : parts[index + 1];
+}
+
+/** An array's items; or an object's keys and values, in turn. */
+export function partsOf(json: string): string[] {
+  const parts: string[] = [];
   let depth = 0;
-  let previousToken = 0;
-  let valueStart: number | undefined;
-  let found: string | undefined;
-  for (scanner.scan(); scanner.getTokenOffset() < json.length; scanner.scan()) {
-    const offset = scanner.getTokenOffset();
-    const symbol = json[offset];
-    if (depth === 1 && symbol === ':') {
-      if (JSON.parse(json.slice(previousToken, offset)) === key) valueStart = offset + 1;
-    } else if (depth === 1 && valueStart !== undefined && (symbol === ',' || symbol === '}')) {
-      found = json.slice(valueStart, offset).trim();
-      valueStart = undefined;
+  let start = 0;
+  for (let at = 0; at < json.length; at++) {
+    const code = json.charCodeAt(at);
+    if (code === QUOTE) at = endOfString(json, at);
+    else if (code === OPEN_OBJECT || code === OPEN_ARRAY) start = ++depth === 1 ? at + 1 : start;
+    else if (
+      code === CLOSE_OBJECT || code === CLOSE_ARRAY ? depth-- === 1 : depth === 1 && (code === COMMA || code === COLON)
+    ) {
+      const part = json.slice(start, at).trim();
+      if (part !== '') parts.push(part);
+      start = at + 1;
     }
-    if (symbol === '{' || symbol === '[') depth++;
-    else if (symbol === '}' || symbol === ']') depth--;
-    previousToken = offset;
   }
-  return found;
+  return parts;
+}
+
+function endOfString(json: string, opening: number): number {
+  for (let at = json.indexOf('"', opening + 1); at !== -1; at = json.indexOf('"', at + 1)) {
+    let backslashes = 0;
+    while (json.charCodeAt(at - backslashes - 1) === BACKSLASH) backslashes++;
+    if (backslashes % 2 === 0) return at;
+  }
+  return json.length;
 }

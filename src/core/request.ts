@@ -70,6 +70,8 @@ export type DeliveryRequest = WithBody<SendRequest>;
 export type EventRequest = WithBody<PublishRequest>;
 
 export interface Published {
+  /** The event's. */
+  id: string;
   deliveries: { id: string; endpointId: string }[];
 }
 

@@ -7,6 +7,13 @@ export function overflowQueue(taskQueue: string): string {
   return `${taskQueue}-overflow`;
 }
 
+/** Where batches wait until a worker has room for them. */
+export function batchQueue(taskQueue: string): string {
+  return `${taskQueue}-batches`;
+}
+
+export const BATCH_WORKFLOW = 'deliveryBatch';
+
 export const WORKFLOW_TYPES = {
   webhook: 'webhookDelivery',
   submission: 'orderSubmission',
@@ -23,7 +30,7 @@ export const SIGNALS = {
   call: 'call',
   /** To a delivery: a caller's workflow wants to be woken when it settles. */
   watch: 'watch',
-  /** To a bulk retry. */
+  /** To a job. */
   stop: 'stop',
   /** To a destination's alert watch. */
   wake: 'wake',

@@ -32,7 +32,7 @@ const OPEN = UNDELIVERED.filter((status) => status !== 'cancelled');
 /** What a retry carries once it has been accepted for `seen`, which may move on before the signal takes effect. */
 export function retryOf(seen: DeliveryState, asked: RetryCondition): RetryCondition {
   // An attempt that fails meanwhile changes the status, and is no reason to drop the retry.
-  const ifStatus = isFinal(seen) ? [seen.status] : asked.ifStatus && [...new Set([...asked.ifStatus, ...OPEN])];
+  const ifStatus = isFinal(seen) ? [seen.status] : [...new Set([...(asked.ifStatus ?? UNDELIVERED), ...OPEN])];
   return { ifRound: seen.round, ifStatus, seenRevision: seen.revision };
 }
 

@@ -70,6 +70,7 @@ export function meansGone(policy: Policy, statusCode: number | null): boolean {
 
 /** The start of an answer, decoded by its declared charset. */
 export function textOf({ body, charset }: Pick<Exchange, 'body' | 'charset'>, maxBytes: number): string {
+  if (body.length === 0) return '';
   const decoder = decoderFor(charset);
   // Streaming holds back a character that the limit cut in two. Without it, Node 20 also misreads windows-1252.
   const text = decoder.decode(body.subarray(0, maxBytes), { stream: true });

@@ -1,22 +1,23 @@
-import { LRUCache } from 'lru-cache';
 import { LANE_WAIT_MS, type Lane } from '../core/attempt-protocol';
+import { DEFAULT_MAX_CONCURRENCY } from '../core/endpoint';
 import type { Exchange } from '../core/verdict';
+import { Responsiveness } from './responsiveness';
 
-/** A destination that takes this long to answer is sent to from the overflow queue. */
-const SLOW_MS = 2000;
 /** A run that is pushed out of the cache amid a local attempt has its task time out, and run again. */
 const LOCAL_MS = 500;
-const LATENCY_WEIGHT = 0.2;
-/** One timeout among quick answers must not make a destination slow. */
-const MAX_SAMPLE_MS = 2.5 * SLOW_MS;
 /** A wait for a slot that is over this soon costs less than a place in the line. */
 const PROMPT_MS = 1000;
+
+/** A batch's row waits for a slot under its claim, so not for long. */
+export const SPARE_WAIT_MS = 2000;
+/** The share of a destination's slots that batches may hold, so that a single send finds one free. */
+const SPARE_SHARE = 0.75;
 
 /** How many attempts in each quick lane may go to destinations that have yet to answer, and may all be dead. */
 const MAX_UNPROVEN = 20;
 
 /** How many attempts a worker has under way in each lane. */
-export type LaneSizes = Record<Lane, number>;
+export type LaneSizes = Record<Lane | 'batch', number>;
 
 /** The right to have one request in flight from this worker. */
 export interface Slot {
@@ -41,15 +42,14 @@ interface Destination {
   holders: number;
   /** Those who wait, in order of arrival. */
   waiters: Set<() => void>;
-  requests: number;
-  /** When the requests in flight last showed life. */
-  progressAt: number;
+  /** Batches' rows, which come after those. */
+  spareWaiters: Set<() => void>;
 }
 
-/** A worker's semaphore for each destination, and its memory of which ones are slow. */
+/** A worker's semaphore for each destination. */
 export class Slots {
   private readonly busy = new Map<string, Destination>();
-  private readonly latencies = new LRUCache<string, number>({ max: 20_000 });
+  readonly responsiveness = new Responsiveness();
   private readonly occupied: Record<Lane, number> = { local: 0, main: 0, overflow: 0 };
   private readonly unproven: Record<Lane, number> = { local: 0, main: 0, overflow: 0 };
 
@@ -58,16 +58,6 @@ export class Slots {
     /** Told of each request in the overflow lane that did not run to its time limit. */
     private readonly onOverflowAnswer: () => void,
   ) {}
-
-  isAnswering(key: string): boolean {
-    return this.latencies.has(key) && !this.isSlow(key);
-  }
-
-  isSlow(key: string): boolean {
-    const destination = this.busy.get(key);
-    const stalled = destination && destination.requests > 0 && performance.now() - destination.progressAt > SLOW_MS;
-    return stalled || (this.latencies.get(key) ?? 0) > SLOW_MS;
-  }
 
   /** Returns a slot, the lane to go to for one, or undefined if the destination has none free. */
   async acquire({
@@ -78,12 +68,10 @@ export class Slots {
     patience,
     signal,
   }: SlotRequest): Promise<Slot | Lane | undefined> {
-    const destination = this.busy.get(key) ?? { limit, holders: 0, waiters: new Set(), requests: 0, progressAt: 0 };
-    destination.limit = limit;
-    this.admitWaiters(destination);
+    const destination = this.destinationOf(key, limit);
     const mustWait = destination.holders >= limit;
     if (mustWait && patience !== 'lane' && (patience === 'none' || !this.isPrompt(key, destination))) return undefined;
-    const isTrusted = isOrder || this.latencies.has(key);
+    const isTrusted = isOrder || this.responsiveness.latencyOf(key) !== undefined;
     const fitting = this.laneFor(key, lane, isTrusted);
     if (fitting !== lane) return fitting;
 
@@ -94,19 +82,62 @@ export class Slots {
     };
     count(1);
     if (!mustWait) destination.holders++;
-    else if (!(await waitForSlot(destination, patience === 'lane' ? LANE_WAIT_MS[lane] : PROMPT_MS, signal))) {
+    else if (!(await waitForSlot(destination.waiters, patience === 'lane' ? LANE_WAIT_MS[lane] : PROMPT_MS, signal))) {
       count(-1);
       return undefined;
     }
+    const onAnswer = lane === 'overflow' ? this.onOverflowAnswer : undefined;
+    return this.slotOf(key, destination, mustWait, () => count(-1), onAnswer);
+  }
+
+  /** For a batch's row: a slot that no single send wants, or undefined if none comes free soon. */
+  async acquireSpare(key: string, limit: number): Promise<Slot | undefined> {
+    const destination = this.destinationOf(key, limit);
+    this.busy.set(key, destination);
+    const mustWait = destination.holders >= spareOf(limit);
+    if (!mustWait) destination.holders++;
+    else if (!(await waitForSlot(destination.spareWaiters, SPARE_WAIT_MS))) return undefined;
+    return this.slotOf(key, destination, mustWait);
+  }
+
+  /** How many of batches' rows the destination is likely to take within a second. */
+  spareAhead(key: string): number {
+    const slots = spareOf(this.busy.get(key)?.limit ?? DEFAULT_MAX_CONCURRENCY);
+    const rounds = PROMPT_MS / Math.max(1, this.responsiveness.latencyOf(key) ?? PROMPT_MS);
+    return Math.ceil(slots * Math.max(2, rounds));
+  }
+
+  private destinationOf(key: string, limit: number): Destination {
+    const destination = this.busy.get(key) ?? {
+      limit,
+      holders: 0,
+      waiters: new Set(),
+      spareWaiters: new Set(),
+    };
+    destination.limit = limit;
+    this.admitWaiters(destination);
+    return destination;
+  }
+
+  private slotOf(
+    key: string,
+    destination: Destination,
+    waited: boolean,
+    onRelease?: () => void,
+    onAnswer?: () => void,
+  ): Slot {
+    let isReleased = false;
     return {
-      waited: mustWait,
+      waited,
       timed: async (request) => {
-        const exchange = await this.timed(key, destination, request);
-        if (lane === 'overflow' && exchange.error?.code !== 'timeout') this.onOverflowAnswer();
+        const exchange = await this.responsiveness.time(key, request);
+        if (exchange.error?.code !== 'timeout') onAnswer?.();
         return exchange;
       },
       release: () => {
-        count(-1);
+        if (isReleased) return;
+        isReleased = true;
+        onRelease?.();
         destination.holders--;
         this.admitWaiters(destination);
         if (destination.holders === 0) this.busy.delete(key);
@@ -115,53 +146,47 @@ export class Slots {
   }
 
   private isPrompt(key: string, { waiters, limit }: Destination): boolean {
-    const latency = this.latencies.get(key) ?? Number.POSITIVE_INFINITY;
-    return !this.isSlow(key) && ((waiters.size + 1) / limit) * latency <= PROMPT_MS;
+    const latency = this.responsiveness.latencyOf(key) ?? Number.POSITIVE_INFINITY;
+    return !this.responsiveness.isSlow(key) && ((waiters.size + 1) / limit) * latency <= PROMPT_MS;
   }
 
   private laneFor(key: string, lane: Lane, isTrusted: boolean): Lane {
-    if (lane === 'overflow' || this.isSlow(key)) return 'overflow';
-    if (lane === 'local' && (this.latencies.get(key) ?? 0) > LOCAL_MS) return 'main';
+    if (lane === 'overflow' || this.responsiveness.isSlow(key)) return 'overflow';
+    if (lane === 'local' && (this.responsiveness.latencyOf(key) ?? 0) > LOCAL_MS) return 'main';
     if (this.occupied[lane] < this.sizes[lane] && (isTrusted || this.unproven[lane] < MAX_UNPROVEN)) return lane;
     return lane === 'local' ? 'main' : 'overflow';
   }
 
   private admitWaiters(destination: Destination): void {
-    for (const admit of destination.waiters) {
-      if (destination.holders >= destination.limit) return;
-      destination.holders++;
-      admit();
-    }
-  }
-
-  private async timed<T>(key: string, destination: Destination, request: () => Promise<T>): Promise<T> {
-    const startedAt = performance.now();
-    if (destination.requests++ === 0) destination.progressAt = startedAt;
-    try {
-      return await request();
-    } finally {
-      destination.requests--;
-      destination.progressAt = performance.now();
-      const sample = Math.min(destination.progressAt - startedAt, MAX_SAMPLE_MS);
-      const before = this.latencies.get(key) ?? sample;
-      this.latencies.set(key, before + LATENCY_WEIGHT * (sample - before));
-    }
+    const admit = (waiters: Set<() => void>, limit: number) => {
+      for (const waiter of waiters) {
+        if (destination.holders >= limit) return;
+        destination.holders++;
+        waiter();
+      }
+    };
+    admit(destination.waiters, destination.limit);
+    admit(destination.spareWaiters, spareOf(destination.limit));
   }
 }
 
-function waitForSlot({ waiters }: Destination, maxWaitMs: number, signal: AbortSignal): Promise<boolean> {
-  if (signal.aborted) return Promise.resolve(false);
+function spareOf(limit: number): number {
+  return Math.ceil(limit * SPARE_SHARE);
+}
+
+function waitForSlot(waiters: Set<() => void>, maxWaitMs: number, signal?: AbortSignal): Promise<boolean> {
+  if (signal?.aborted) return Promise.resolve(false);
   return new Promise((resolve) => {
     const leave = (admitted: boolean) => {
       waiters.delete(admit);
       clearTimeout(timer);
-      signal.removeEventListener('abort', giveUp);
+      signal?.removeEventListener('abort', giveUp);
       resolve(admitted);
     };
     const admit = () => leave(true);
     const giveUp = () => leave(false);
     const timer = setTimeout(giveUp, maxWaitMs);
-    signal.addEventListener('abort', giveUp);
+    signal?.addEventListener('abort', giveUp);
     waiters.add(admit);
   });
 }

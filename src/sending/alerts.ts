@@ -15,15 +15,11 @@ export type AlertType =
 
 /** Publishes an event to the operator's account, once for each `key`. */
 export async function raiseAlert({ store, runs }: Services, type: AlertType, key: string, data: object): Promise<void> {
-  if ((await store.endpoints.subscribers(OPERATOR_ACCOUNT, type)).length === 0) return;
   const body = JSON.stringify({ type, timestamp: toIso(Date.now()), data });
+  const event = { account: OPERATOR_ACCOUNT, eventType: type, body, idempotencyKey: sha256(`${type}:${key}`) };
+  if ((await store.endpoints.subscribers([event])).flat().length === 0) return;
   try {
-    await startEvent(runs, {
-      account: OPERATOR_ACCOUNT,
-      eventType: type,
-      body,
-      idempotencyKey: sha256(`${type}:${key}`),
-    });
+    await startEvent(runs, event);
   } catch (error) {
     // A repeat differs from the first in its timestamp.
     if (!hasCode(error, 'idempotency_conflict')) throw error;

@@ -17,10 +17,19 @@ export class Calls {
   async send(calls: Call[]): Promise<void> {
     await Promise.all(
       calls.map(async ({ id, calledAt }) => {
-        await this.runs.signal(id, SIGNALS.call);
+        await this.wake(id, SIGNALS.call);
         this.signalled.set(id, calledAt);
       }),
     );
+  }
+
+  /** Signals a delivery's run, and first starts it if the delivery is still its batch's. False if it has none. */
+  async wake(id: string, signal: string, ...args: unknown[]): Promise<boolean> {
+    if (await this.runs.signal(id, signal, ...args)) return true;
+    const stored = await this.store.log.find(id);
+    if (!stored?.batchId) return false;
+    await this.runs.resume(stored.state, signal, ...args);
+    return true;
   }
 
   /** For a step that finds its write done already, perhaps by a process that did not live to signal. */

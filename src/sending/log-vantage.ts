@@ -2,12 +2,12 @@ import type { Identity, Vantage } from '../client/deliveries';
 import { kindOf, knownBy } from '../client/run-state';
 import { isOpen } from '../client/runs';
 import type { DeliveryRecord, DeliveryState } from '../core/delivery';
-import { invalidField, notFound } from '../core/errors';
+import { notFound } from '../core/errors';
 import { ID_PATTERN } from '../core/ids';
 import type { DeliveryRequest } from '../core/request';
 import { upcomingAttempts } from '../core/schedule';
 import type { RetryCondition } from '../core/transitions';
-import { type Plan, planDelivery } from './plan';
+import { assertSound, planDelivery } from './plan';
 import { reconcile } from './reconcile';
 import { findRepeat } from './repeats';
 import { findRequest } from './run-input';
@@ -25,13 +25,12 @@ export class LogVantage implements Vantage {
     const repeat = request.idempotencyKey && (await findRepeat(this.services.store, identity.id, request));
     if (repeat) return { state: repeat.present, isRepeat: true };
     const plan = await planDelivery(this.services, identity, request);
-    if (this.refusesWrongEndpoint) assertAddressed(plan);
-    if (plan.problem && (request.policy || this.refusesWrongEndpoint)) throw plan.problem;
+    assertSound(plan, request, this.refusesWrongEndpoint);
     return plan;
   }
 
   async stateNow(id: string): Promise<DeliveryState> {
-    const { body, attempts, attemptsCursor, upcoming, ...state } = await this.record(id);
+    const { body, workflowId, attempts, attemptsCursor, upcoming, ...state } = await this.record(id);
     return state;
   }
 
@@ -67,16 +66,10 @@ export class LogVantage implements Vantage {
     return {
       ...state,
       body: request.body,
+      workflowId: id,
       attempts: [],
       attemptsCursor: null,
       upcoming: upcomingAttempts(state, policy.backoff),
     };
   }
-}
-
-function assertAddressed({ state: { endpointId, account }, endpoint }: Plan): void {
-  if (endpointId === null) return;
-  if (!endpoint) throw notFound('endpoint', endpointId);
-  if (endpoint.account !== account)
-    throw invalidField('account', `is not the account of endpoint ${endpointId}. Leave it out.`);
 }

@@ -1,13 +1,13 @@
 import type { Identity } from '../client/deliveries';
 import type { DeliveryState, Kind } from '../core/delivery';
-import type { Endpoint } from '../core/endpoint';
-import { isRefusal, PostriderError, quote } from '../core/errors';
+import { invalidField, isRefusal, notFound, PostriderError, quote } from '../core/errors';
 import { baseName, type PolicyCatalog, resolvePolicy } from '../core/policy-catalog';
 import type { PolicyChoice } from '../core/policy-schema';
 import type { DeliveryRequest } from '../core/request';
 import { msUntil, toIso } from '../core/time';
 import { initialState } from '../core/transitions';
 import type { RequestOptions } from '../store/delivery-rows';
+import type { Recipient } from '../store/endpoints';
 import type { Services } from './services';
 
 export interface Plan {
@@ -15,20 +15,59 @@ export interface Plan {
   options: RequestOptions;
   /** The wait before attempt 1. */
   waitMs: number;
-  endpoint: Endpoint | undefined;
+  endpoint: Recipient | undefined;
   /** Why this process cannot give it its policy. The plan then has a stand-in, and waits for a worker that can. */
   problem?: PostriderError;
 }
 
-/** Fixes a new delivery's policy and first state, from its request and its endpoint. */
+/** The endpoints that some requests name, and the accounts that those ids belong to. */
+export type Addressees = Map<string, { endpoint?: Recipient; owner?: string }>;
+
+export async function findAddressees(
+  { store }: Services,
+  requests: Pick<DeliveryRequest, 'endpointId'>[],
+): Promise<Addressees> {
+  const ids = [...new Set(requests.flatMap(({ endpointId }) => endpointId ?? []))];
+  const endpoints = await store.endpoints.recipients(ids);
+  const addressees: Addressees = new Map();
+  for (const id of ids) {
+    const endpoint = endpoints.get(id);
+    addressees.set(id, { endpoint, owner: endpoint?.account ?? (await store.endpoints.ownerOf(id)) });
+  }
+  return addressees;
+}
+
 export async function planDelivery(
-  { store, catalog }: Services,
+  services: Services,
   identity: Identity,
   request: Omit<DeliveryRequest, 'body'>,
 ): Promise<Plan> {
+  return planAmong(services.catalog, await findAddressees(services, [request]), identity, request);
+}
+
+/** Refuses a plan that a caller can put right. Without `isStrict`, a wrong endpoint is accepted and the delivery fails. */
+export function assertSound(
+  { state: { endpointId, account }, endpoint, problem }: Plan,
+  request: DeliveryRequest,
+  isStrict: boolean,
+): void {
+  if (isStrict && endpointId !== null) {
+    if (!endpoint) throw notFound('endpoint', endpointId);
+    if (endpoint.account !== account)
+      throw invalidField('account', `is not the account of endpoint ${endpointId}. Leave it out.`);
+  }
+  if (problem && (request.policy || isStrict)) throw problem;
+}
+
+/** Fixes a new delivery's policy and first state, from its request and its endpoint. */
+export function planAmong(
+  catalog: PolicyCatalog,
+  addressees: Addressees,
+  identity: Identity,
+  request: Omit<DeliveryRequest, 'body'>,
+): Plan {
   const { endpointId, contentType, headers, notify } = request;
-  const endpoint = endpointId === undefined ? undefined : await store.endpoints.find(endpointId);
-  const owner = endpoint?.account ?? (endpointId && (await store.endpoints.ownerOf(endpointId)));
+  const { endpoint, owner } = addressees.get(endpointId ?? '') ?? {};
   const account = request.account ?? owner ?? null;
   // Nothing of another account's endpoint shows in this account's delivery.
   const own = endpoint?.account === account ? endpoint : undefined;
@@ -44,14 +83,13 @@ export async function planDelivery(
   const maxAttempts = request.maxAttempts ?? defaults?.maxAttempts ?? policy.maxAttempts;
   const now = Date.now();
   const waitMs = Math.max(policy.initialDelayMs, msUntil(request.deliverAt, now));
-  const state = {
-    ...initialState({ ...identity, policy: name, maxAttempts }, request),
-    account,
-    ...(own && { url: own.url }),
-    ...(waitMs > 0 && { nextAttemptAt: toIso(now + waitMs) }),
-    ...(request.expiresAt && { expiresAt: toIso(Date.parse(request.expiresAt)) }),
-    ...(problem && { lastError: `It waits for a worker that has the policy ${quote(name)}.` }),
-  };
+  const { id, kind, createdAt } = identity;
+  const state = initialState({ id, kind, createdAt, policy: name, maxAttempts }, request);
+  state.account = account;
+  if (own) state.url = own.url;
+  if (waitMs > 0) state.nextAttemptAt = toIso(now + waitMs);
+  if (request.expiresAt) state.expiresAt = toIso(Date.parse(request.expiresAt));
+  if (problem) state.lastError = `It waits for a worker that has the policy ${quote(name)}.`;
   const unresolved = problem && { policy: request.policy, maxAttempts: request.maxAttempts };
   return { state, options: { policy, contentType, headers, notify, unresolved }, waitMs, endpoint, problem };
 }
@@ -60,7 +98,7 @@ function policyOrStandIn(
   catalog: PolicyCatalog,
   kind: Kind,
   choice: PolicyChoice | undefined,
-  inheritedFrom: Endpoint | undefined,
+  inheritedFrom: Recipient | undefined,
 ): ReturnType<typeof resolvePolicy> & Pick<Plan, 'problem'> {
   try {
     return resolvePolicy(catalog, kind, choice);

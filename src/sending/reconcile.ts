@@ -1,7 +1,7 @@
 import { kindOf, knownBy, refusalOf } from '../client/run-state';
 import { isOpen } from '../client/runs';
 import { isFinal, isSettled } from '../core/delivery';
-import { awaitsCall } from '../core/line';
+import { awaitsCall, hasCall } from '../core/line';
 import { SIGNALS } from '../core/temporal-names';
 import { afterRefusal } from '../core/transitions';
 import type { StoredDelivery } from '../store/delivery-log';
@@ -15,7 +15,9 @@ export async function reconcile(services: Services, id: string): Promise<StoredD
   const run = await runs.describe(id);
   const kind = run && kindOf(run);
   const known = run && kind && (await knownBy(runs, run));
-  const logged = (await store.log.find(id))?.state;
+  const found = await store.log.find(id);
+  if (found?.batchId) return isOpen(run) ? found : finishForBatch(services, found, found.batchId);
+  const logged = found?.state;
   // An open run writes its own row, and one that was refused has no delivery.
   const isOwedRow = run && kind && (known || !(isOpen(run) || (await refusalOf(runs, run))));
   const identity = logged ?? (isOwedRow && { id, kind, createdAt: run.startTime.toISOString() });
@@ -33,6 +35,19 @@ export async function reconcile(services: Services, id: string): Promise<StoredD
   const finished = await finishForRun(services, stored, known ? hasMissedEnd || !known.isAnnounced : wasCutOff);
   for (const { workflowId, signal } of known?.watchers ?? []) await runs.signal(workflowId, signal);
   return finished;
+}
+
+/** Starts the run that a delivery needs, if its batch or its line will not. */
+async function finishForBatch(
+  { store, runs }: Services,
+  stored: StoredDelivery,
+  batchId: string,
+): Promise<StoredDelivery> {
+  const { state, options, hasPlace } = stored;
+  if (state.status === 'success' && !options.notify) return stored;
+  const stage = hasPlace ? await store.lines.stageOf(state.id) : undefined;
+  if (hasCall(stage) || !(awaitsCall(stage) || (await runs.isOpen(batchId)))) await runs.takeOver(state);
+  return stored;
 }
 
 /** `isUntold`: if the delivery has settled, its run did not live to announce that. */

@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { sha256 } from '../core/ids';
 import type { Database } from './database';
+import { overIds } from './sets';
 
 export const TOKEN_PREFIX = 'prt_';
 
@@ -9,8 +10,12 @@ export class Accounts {
   constructor(private readonly database: Database) {}
 
   async supportsWebhooks(id: string): Promise<boolean> {
-    const query = this.database.sql.selectFrom('accounts').select('webhooksSupported').where('id', '=', id);
-    return (await query.executeTakeFirst())?.webhooksSupported !== 0;
+    return !(await this.withoutWebhooks([id])).has(id);
+  }
+
+  async withoutWebhooks(ids: string[]): Promise<Set<string>> {
+    const select = (list: string) => `select id from accounts where id in ${list} and webhooks_supported = 0`;
+    return new Set((await overIds<{ id: string }>(this.database.sql, ids, select)).map(({ id }) => id));
   }
 
   async setSupportsWebhooks(id: string, supported: boolean): Promise<void> {

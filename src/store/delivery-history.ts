@@ -3,7 +3,7 @@ import { type Attempt, type DeliveryRecord, type DeliveryState, STATUSES, WAITIN
 import type { DeliveryFilter, Page, PageQuery } from '../core/filter';
 import { upcomingAttempts } from '../core/schedule';
 import type { Database } from './database';
-import { type RequestOptions, toAttempt, toPresentState, toState } from './delivery-rows';
+import { batchOf, type RequestOptions, toAttempt, toPresentState, toState } from './delivery-rows';
 import { waitsOf } from './lines';
 import { attemptCursor, beforeAttempt, beyond, type Order, toPage } from './paging';
 import type { Expressions, Row } from './tables';
@@ -76,6 +76,7 @@ export class DeliveryHistory {
     return {
       ...state,
       body: row.body.toString(),
+      workflowId: batchOf(row) ?? id,
       attempts: data.reverse(),
       attemptsCursor,
       upcoming: upcomingAttempts(state, policy.backoff),

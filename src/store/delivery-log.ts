@@ -1,13 +1,12 @@
 import { sql } from 'kysely';
-import { type Attempt, type DeliveryState, isSettled } from '../core/delivery';
-import { type Call, destinationOf } from '../core/line';
+import type { Attempt, DeliveryState } from '../core/delivery';
+import type { Call } from '../core/line';
 import type { RetryCondition } from '../core/transitions';
 import type { Database } from './database';
-import { fromAttempt, fromState, type RequestOptions, toPresentState, toState } from './delivery-rows';
-import { countAttempt } from './endpoint-stats';
-import { followChange } from './lines';
-import { LockedLine } from './locked-line';
-import type { Row, Sql } from './tables';
+import { batchOf, type RequestOptions, toPresentState, toState } from './delivery-rows';
+import { type Change, changeDeliveries, dropSpentRetry, insertDeliveries } from './delivery-writes';
+import { overIds } from './sets';
+import type { Row } from './tables';
 
 export interface StoredDelivery {
   state: DeliveryState;
@@ -17,16 +16,10 @@ export interface StoredDelivery {
   /** Where upkeep stands with announcing an end that no run will. */
   announcement: 'owed' | 'made' | null;
   hasPlace: boolean;
-}
-
-/** What is written together with a change of state. */
-export interface Companions {
-  /** The attempt that led to it. */
-  attempt?: Attempt;
-  /** Until when that attempt's answer holds the whole destination. */
-  holdUntil?: number;
-  options?: RequestOptions;
-  owesAnnouncement?: boolean;
+  /** The batch that owns it, while it has no run of its own. */
+  batchId: string | null;
+  /** When the run began that took it over from a batch. */
+  takenAt: number | null;
 }
 
 type ComparisonMark = 'compared_until' | 'orders_compared_until';
@@ -36,92 +29,58 @@ export class DeliveryLog {
   constructor(private readonly database: Database) {}
 
   /** Returns false if the id is taken. */
-  insert(state: DeliveryState, options: RequestOptions, body: Buffer, attempt?: Attempt): Promise<boolean> {
-    return this.database.write(async (transaction) => {
-      const joinsKey = Boolean(state.orderingKey) && !isSettled(state);
-      const inserted = await transaction
-        .insertInto('deliveries')
-        .values({ ...fromState(state), hasPlace: joinsKey ? 1 : null })
-        .onConflict((conflict) => conflict.doNothing())
-        .executeTakeFirst();
-      if (!inserted.numInsertedOrUpdatedRows) return false;
-      const request = { deliveryId: state.id, options: JSON.stringify(options), body };
-      await transaction.insertInto('requests').values(request).execute();
-      if (attempt) await addAttempt(transaction, state, attempt);
-      if (joinsKey) await (await LockedLine.lock(transaction, destinationOf(state))).joinKey(state);
-      return true;
-    });
+  async insert(state: DeliveryState, options: RequestOptions, body: Buffer, attempt?: Attempt): Promise<boolean> {
+    const deliveries = [{ state, options, body, attempt }];
+    return (await this.database.write((transaction) => insertDeliveries(transaction, deliveries))).size > 0;
   }
 
   async find(id: string): Promise<StoredDelivery | undefined> {
-    const row = await this.database.sql
-      .selectFrom('deliveries')
-      .innerJoin('requests', 'deliveryId', 'id')
-      .selectAll('deliveries')
-      .select('options')
-      .where('id', '=', id)
-      .executeTakeFirst();
-    if (!row) return undefined;
-    const announcement = row.announcementOwed === null ? null : row.announcementOwed ? 'owed' : 'made';
-    const hasPlace = row.hasPlace === 1;
-    return {
-      state: toState(row),
-      options: JSON.parse(row.options),
-      present: toPresentState(row),
-      announcement,
-      hasPlace,
-    };
+    return (await this.findAll([id])).get(id);
   }
 
-  async states(ids: string[]): Promise<Map<string, DeliveryState>> {
-    if (ids.length === 0) return new Map();
-    const rows = await this.database.sql.selectFrom('deliveries').selectAll().where('id', 'in', ids).execute();
-    return new Map(rows.map((row) => [row.id, toState(row)]));
+  async findAll(ids: string[]): Promise<Map<string, StoredDelivery>> {
+    const rows = await overIds<Row<'deliveries'> & { options: string }>(
+      this.database.sql,
+      ids,
+      (list) => `select deliveries.*, options from deliveries join requests on delivery_id = id where id in ${list}`,
+    );
+    // A batch's deliveries mostly have the same options.
+    const parsed = new Map<string, RequestOptions>();
+    const toStored = (row: (typeof rows)[number]): StoredDelivery => {
+      const state = toState(row);
+      const options = parsed.get(row.options) ?? JSON.parse(row.options);
+      parsed.set(row.options, options);
+      const announcement = row.announcementOwed === null ? null : row.announcementOwed ? 'owed' : 'made';
+      const present = row.pendingRetry === null ? state : toPresentState(row);
+      return {
+        state,
+        options,
+        present,
+        announcement,
+        hasPlace: row.hasPlace === 1,
+        batchId: batchOf(row),
+        takenAt: row.takenAt,
+      };
+    };
+    return new Map(rows.map((row) => [row.id, toStored(row)]));
   }
 
   async body(id: string): Promise<Buffer | undefined> {
-    const query = this.database.sql.selectFrom('requests').select('body').where('deliveryId', '=', id);
-    return (await query.executeTakeFirst())?.body;
+    return (await this.bodies([id])).get(id);
+  }
+
+  async bodies(ids: string[]): Promise<Map<string, Buffer>> {
+    const select = (list: string) => `select delivery_id as id, body from requests where delivery_id in ${list}`;
+    const rows = await overIds<{ id: string; body: Buffer }>(this.database.sql, ids, select);
+    return new Map(rows.map(({ id, body }) => [id, body]));
   }
 
   /**
-   * Stores `next` if the log still stands where the writer saw it, with the same request under way or none, and returns
-   * what it then holds, with the calls that follow in its line. A repeat, or a writer that was overtaken, changes nothing and gets undefined.
+   * Stores each change if the log still stands where its writer saw it, with the same request under way or none. A
+   * repeat, or a writer that was overtaken, changes nothing and is not among the `states`.
    */
-  change(
-    seen: Pick<DeliveryState, 'revision' | 'sendingSince'>,
-    next: DeliveryState,
-    { attempt, holdUntil, options, owesAnnouncement }: Companions = {},
-  ): Promise<{ state: DeliveryState; calls: Call[] } | undefined> {
-    const { id, kind, endpointId, account, eventType, reference, orderingKey, createdAt, mayHaveArrived, ...changes } =
-      fromState(next);
-    const mark = seen.sendingSince ? Date.parse(seen.sendingSince) : null;
-    return this.database.write(async (transaction) => {
-      const row = await transaction
-        .updateTable('deliveries')
-        // A doubt is for good, whatever the writer knew.
-        .set({
-          ...changes,
-          ...(mayHaveArrived && { mayHaveArrived }),
-          announcementOwed: owesAnnouncement ? 1 : null,
-          lookAgainAt: null,
-        })
-        .where('id', '=', id)
-        .where('revision', '=', seen.revision)
-        .where('sendingSince', mark === null ? 'is' : '=', mark)
-        .returningAll()
-        .executeTakeFirst();
-      if (!row) return undefined;
-      await dropSpentRetry(transaction, row);
-      if (attempt) await addAttempt(transaction, next, attempt);
-      if (options) {
-        const update = transaction.updateTable('requests').set({ options: JSON.stringify(options) });
-        await update.where('deliveryId', '=', id).execute();
-      }
-      const state = toState(row);
-      const cause = { hasPlace: row.hasPlace === 1, attempt, holdUntil };
-      return { state, calls: state.revision === seen.revision ? [] : await followChange(transaction, state, cause) };
-    });
+  change(changes: Change[]): Promise<{ states: Map<string, DeliveryState>; calls: Call[] }> {
+    return this.database.write((transaction) => changeDeliveries(transaction, changes));
   }
 
   /** Notes a retry that was accepted, so that reads show its round before the run has written it; or forgets it. */
@@ -168,21 +127,4 @@ export class DeliveryLog {
     const update = this.database.sql.updateTable('meta').set({ value: String(until) });
     await update.where('name', '=', mark).where('value', '=', String(from)).execute();
   }
-}
-
-async function addAttempt(transaction: Sql, state: DeliveryState, attempt: Attempt): Promise<void> {
-  const row = fromAttempt(state.id, attempt);
-  await transaction
-    .insertInto('attempts')
-    .values(row)
-    // An answer that comes late takes the place of the entry that gave it up for lost.
-    .onConflict((conflict) => conflict.columns(['deliveryId', 'round', 'number']).doUpdateSet(row))
-    .execute();
-  if (state.endpointId) await countAttempt(transaction, state.endpointId, attempt, state.status === 'success');
-}
-
-/** A retry that has taken effect, or lapsed, must not show again when a later state happens to meet its condition. */
-async function dropSpentRetry(transaction: Sql, row: Row<'deliveries'>): Promise<void> {
-  if (row.pendingRetry === null || toPresentState(row).round > row.round) return;
-  await transaction.updateTable('deliveries').set({ pendingRetry: null }).where('id', '=', row.id).execute();
 }

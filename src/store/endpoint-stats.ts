@@ -1,9 +1,9 @@
-import { sql } from 'kysely';
-import type { Attempt } from '../core/delivery';
+import type { Attempt, DeliveryState } from '../core/delivery';
 import type { AttemptCounts } from '../core/endpoint';
 import { HOUR, toIso } from '../core/time';
 import type { Database } from './database';
-import type { Sql } from './tables';
+import { type Columns, namesOf, overRows } from './sets';
+import type { Row, Sql } from './tables';
 
 /** PostgreSQL holds a row's lock until the commit, so one row would cap a busy endpoint at the disk's sync rate. */
 const SHARDS = 8;
@@ -14,26 +14,59 @@ function hourOf(time: number): number {
   return time - (time % HOUR);
 }
 
-/** Adds an attempt to its endpoint's hour, unless the endpoint has been deleted. */
-export async function countAttempt(
+const COUNT_COLUMNS = {
+  ...{ endpointId: 'text', hour: 'bigint', shard: 'integer', successes: 'integer', failures: 'integer' },
+  ...{ durationMs: 'bigint', lastSuccessAt: 'bigint' },
+} satisfies Columns<Row<'endpointStats'>>;
+
+/** Adds attempts to their endpoints' hours, unless those have been deleted. */
+export async function countAttempts(
   transaction: Sql,
-  endpointId: string,
-  attempt: Attempt,
-  success: boolean,
+  ended: { state: DeliveryState; attempt: Attempt }[],
 ): Promise<void> {
-  const endedAt = Date.parse(attempt.startedAt) + attempt.durationMs;
-  await sql`
-    insert into endpoint_stats (endpoint_id, hour, shard, successes, failures, duration_ms, last_success_at)
-    select id, ${hourOf(endedAt)}, ${endedAt % SHARDS}, ${Number(success)}, ${Number(!success)},
-      ${attempt.durationMs}, ${success ? endedAt : 0}
-    from endpoints where id = ${endpointId}
+  // Sets keep to a shard of their own, since each holds many rows for a while.
+  const shard = ended.length > 1 ? SHARDS : Date.now() % SHARDS;
+  const counts = new Map<string, Row<'endpointStats'>>();
+  for (const {
+    state: { endpointId, status },
+    attempt,
+  } of ended) {
+    if (endpointId === null) continue;
+    const endedAt = Date.parse(attempt.startedAt) + attempt.durationMs;
+    const hour = hourOf(endedAt);
+    const key = `${endpointId} ${hour}`;
+    const count = counts.get(key) ?? {
+      endpointId,
+      hour,
+      shard,
+      successes: 0,
+      failures: 0,
+      durationMs: 0,
+      lastSuccessAt: 0,
+    };
+    counts.set(key, count);
+    count[status === 'success' ? 'successes' : 'failures']++;
+    count.durationMs += attempt.durationMs;
+    if (status === 'success') count.lastSuccessAt = Math.max(count.lastSuccessAt, endedAt);
+  }
+  // In one order everywhere, so that two transactions cannot deadlock.
+  const rows = [...counts].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, count]) => count);
+  const names = namesOf(COUNT_COLUMNS);
+  await overRows(
+    transaction,
+    COUNT_COLUMNS,
+    rows,
+    (values) => `
+    with given (${names}) as (${values})
+    insert into endpoint_stats (${names})
+    select * from given where exists (select 1 from endpoints where id = given.endpoint_id)
     on conflict (endpoint_id, hour, shard) do update set
       successes = endpoint_stats.successes + excluded.successes,
       failures = endpoint_stats.failures + excluded.failures,
       duration_ms = endpoint_stats.duration_ms + excluded.duration_ms,
       last_success_at = case when excluded.last_success_at > endpoint_stats.last_success_at
-        then excluded.last_success_at else endpoint_stats.last_success_at end
-  `.execute(transaction);
+        then excluded.last_success_at else endpoint_stats.last_success_at end`,
+  );
 }
 
 export class EndpointStats {

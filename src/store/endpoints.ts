@@ -1,11 +1,15 @@
 import { LRUCache } from 'lru-cache';
 import { type Credentials, type Endpoint, MAX_ENDPOINTS_PER_ACCOUNT, type OnlyIf } from '../core/endpoint';
 import { invalidField, PostriderError } from '../core/errors';
+import { subscribes } from '../core/event';
 import type { Page, PageQuery } from '../core/filter';
+import { groupBy } from '../core/group-by';
+import type { EventRequest } from '../core/request';
 import { toIso } from '../core/time';
 import type { Database } from './database';
 import { LockedLine } from './locked-line';
 import { beyond, toPage } from './paging';
+import { overIds } from './sets';
 import type { Row, Sql } from './tables';
 import type { Vault } from './vault';
 
@@ -55,17 +59,19 @@ export class Endpoints {
     return owner;
   }
 
-  async recipient(id: string): Promise<Recipient | undefined> {
-    const row = await this.database.sql
-      .selectFrom('endpoints')
-      .innerJoin('accounts', 'accounts.id', 'account')
-      .selectAll('endpoints')
-      .select('webhooksSupported')
-      .where('endpoints.id', '=', id)
-      .executeTakeFirst();
-    if (!row) return undefined;
-    const credentials = () => this.vault.open<Credentials>(id, row.credentials);
-    return { ...clearPartOf(row), webhooksSupported: row.webhooksSupported === 1, credentials };
+  async recipients(ids: string[]): Promise<Map<string, Recipient>> {
+    const rows = await overIds<Row<'endpoints'> & { webhooksSupported: number }>(
+      this.database.sql,
+      ids,
+      (list) =>
+        `select endpoints.*, webhooks_supported from endpoints join accounts on accounts.id = account where endpoints.id in ${list}`,
+    );
+    const toRecipient = (row: (typeof rows)[number]): Recipient => {
+      let opened: Credentials | undefined;
+      const credentials = () => (opened ??= this.vault.open<Credentials>(row.id, row.credentials));
+      return Object.assign(clearPartOf(row), { webhooksSupported: row.webhooksSupported === 1, credentials });
+    };
+    return new Map(rows.map((row) => [row.id, toRecipient(row)]));
   }
 
   async list(account: string | undefined, { limit, cursor }: PageQuery): Promise<Page<Endpoint>> {
@@ -76,13 +82,25 @@ export class Endpoints {
     return toPage(await newestFirst.limit(limit + 1).execute(), limit, (row) => this.toEndpoint(row));
   }
 
-  /** The sorted ids of the account's endpoints that take this event type, active or not. */
-  async subscribers(account: string, eventType: string): Promise<string[]> {
-    const query = this.database.sql.selectFrom('endpoints').select(['id', 'eventTypes']).where('account', '=', account);
-    return (await query.execute())
-      .filter(({ eventTypes }) => eventTypes === null || JSON.parse(eventTypes).includes(eventType))
-      .map(({ id }) => id)
-      .sort();
+  /** For each event, the sorted ids of its account's endpoints that take it, active or not. */
+  async subscribers(events: Pick<EventRequest, 'account' | 'eventType' | 'body'>[]): Promise<string[][]> {
+    const rows = await overIds<Pick<Row<'endpoints'>, 'id' | 'account' | 'eventTypes'>>(
+      this.database.sql,
+      events.map(({ account }) => account),
+      (list) => `select id, account, event_types from endpoints where account in ${list}`,
+    );
+    const subscriptions = rows.map(({ id, account, eventTypes }) => ({
+      id,
+      account,
+      eventTypes: eventTypes === null ? null : JSON.parse(eventTypes),
+    }));
+    const byAccount = groupBy(
+      subscriptions.sort((a, b) => (a.id < b.id ? -1 : 1)),
+      ({ account }) => account,
+    );
+    return events.map((event) =>
+      (byAccount.get(event.account) ?? []).filter((each) => subscribes(each, event)).map(({ id }) => id),
+    );
   }
 
   /** Creates or changes an endpoint from what is stored, with no other change in between. */

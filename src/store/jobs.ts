@@ -1,4 +1,6 @@
+import type { Page, PageQuery } from '../core/filter';
 import type { Database } from './database';
+import { beyond, toPage } from './paging';
 import type { Row, Sql } from './tables';
 
 export type JobEntry = Pick<Row<'jobs'>, 'id' | 'type' | 'account'>;
@@ -19,6 +21,19 @@ export class Jobs {
       await transaction.insertInto('jobs').values(row).execute();
       return true;
     });
+  }
+
+  /** Newest first. */
+  async list(account: string | undefined, { limit, cursor }: PageQuery): Promise<Page<Row<'jobs'>>> {
+    let query = this.database.sql.selectFrom('jobs').selectAll();
+    if (account !== undefined) query = query.where('account', '=', account);
+    if (cursor !== undefined) query = query.where(beyond(cursor, 'desc'));
+    const rows = await query
+      .orderBy('createdAt', 'desc')
+      .orderBy('id', 'desc')
+      .limit(limit + 1)
+      .execute();
+    return toPage(rows, limit, (row) => row);
   }
 
   unendedByTokens(account: string): Promise<Row<'jobs'>[]> {

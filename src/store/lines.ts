@@ -2,36 +2,76 @@ import { type Attempt, type DeliveryState, isSettled, type WaitingFor } from '..
 import { type Call, destinationOf, type LineSummary, type Stage, type Turn, waitingForAt } from '../core/line';
 import { toIso } from '../core/time';
 import type { Database } from './database';
-import { LockedLine } from './locked-line';
+import { LockedLine, LockedLines } from './locked-line';
+import { overIds } from './sets';
 import type { Row, Sql } from './tables';
 
 const WAITING: Stage[] = ['ready', 'called', 'blocked'];
+
+export interface Look {
+  /** Somebody is in the line. */
+  stands: boolean;
+  /** Some are in it who have yet to be called. */
+  hasBacklog: boolean;
+  /** The destination has asked for a pause. */
+  isHeld: boolean;
+}
+
+const IDLE: Look = { stands: false, hasBacklog: false, isHeld: false };
 
 /** The destinations' lines. A delivery leaves one through the log, together with the change that ends its wait. */
 export class Lines {
   constructor(private readonly database: Database) {}
 
-  /** Whether anybody is in the line, and whether the destination has asked for a pause. */
-  async look(destination: string): Promise<{ stands: boolean; isHeld: boolean }> {
-    const line = await this.database.sql
-      .selectFrom('lines')
-      .select(({ exists, selectFrom }) => [
-        'heldUntil',
-        exists(
-          selectFrom('places')
-            .select('stage')
-            .where('places.destination', '=', destination)
-            .where('stage', 'in', ['called', 'sending']),
-        ).as('stands'),
-      ])
-      .where('destination', '=', destination)
-      .executeTakeFirst();
-    return { stands: Boolean(line?.stands), isHeld: (line?.heldUntil ?? 0) > Date.now() };
+  async look(destination: string): Promise<Look> {
+    return (await this.lookAll([destination])).get(destination) ?? IDLE;
+  }
+
+  /** Leaves out destinations that have never had a line. */
+  async lookAll(destinations: string[]): Promise<Map<string, Look>> {
+    const has = (stages: string) =>
+      `exists (select 1 from places where places.destination = lines.destination and stage in (${stages}))`;
+    const lines = await overIds<{ destination: string; heldUntil: number; stands: unknown; hasBacklog: unknown }>(
+      this.database.sql,
+      destinations,
+      (
+        list,
+      ) => `select destination, held_until, ${has("'called', 'sending'")} as stands, ${has("'ready'")} as has_backlog
+        from lines where destination in ${list}`,
+    );
+    return new Map(
+      lines.map(({ destination, heldUntil, stands, hasBacklog }) => [
+        destination,
+        { stands: Boolean(stands), hasBacklog: Boolean(hasBacklog), isHeld: heldUntil > Date.now() },
+      ]),
+    );
   }
 
   async stageOf(id: string): Promise<Stage | undefined> {
-    const query = this.database.sql.selectFrom('places').select('stage').where('deliveryId', '=', id);
-    return (await query.executeTakeFirst())?.stage;
+    return (await this.stagesOf([id])).get(id);
+  }
+
+  async stagesOf(ids: string[]): Promise<Map<string, Stage>> {
+    const select = (list: string) => `select delivery_id as id, stage from places where delivery_id in ${list}`;
+    const places = await overIds<{ id: string; stage: Stage }>(this.database.sql, ids, select);
+    return new Map(places.map(({ id, stage }) => [id, stage]));
+  }
+
+  /** Puts deliveries that their batch still owns in line. */
+  park(states: DeliveryState[]): Promise<Call[]> {
+    return this.database.write(async (transaction) => {
+      const owned = await overIds<{ id: string }>(
+        transaction,
+        states.map(({ id }) => id),
+        (list) => `update deliveries set has_place = 1, claimed_until = null
+          where id in ${list} and taken_at is null and revision = 0 returning id`,
+      );
+      const ids = new Set(owned.map(({ id }) => id));
+      const joining = states.filter(({ id }) => ids.has(id));
+      const lines = await LockedLines.lock(transaction, joining.map(destinationOf));
+      for (const state of joining) await lines.of(state).join(state);
+      return lines.call();
+    });
   }
 
   /** There is no `turn` if the log has moved on from `state`. `missedAt` is a time to start that it came too late for. */
@@ -126,27 +166,32 @@ export const EMPTY_LINE: LineSummary = {
 };
 
 /**
- * Moves a delivery's place as its new state demands. `attempt` is the one that led to that state, and its answer may
+ * Moves deliveries' places as their new states demand. `attempt` is the one that led to such a state, and its answer may
  * ask that the destination be held.
  */
-export async function followChange(
+export async function followChanges(
   transaction: Sql,
-  state: DeliveryState,
-  { hasPlace, attempt, holdUntil }: { hasPlace: boolean; attempt?: Attempt; holdUntil?: number },
+  changes: { state: DeliveryState; hasPlace: boolean; attempt?: Attempt; holdUntil?: number }[],
 ): Promise<Call[]> {
-  const keepsKey = state.orderingKey !== null && !isSettled(state);
-  const isDue = !attempt && state.nextAttemptAt !== null && Date.parse(state.nextAttemptAt) <= Date.now();
-  const leaves = hasPlace && !isDue;
-  const joinsKey = keepsKey && !hasPlace;
-  if (!leaves && !joinsKey && !holdUntil) return [];
-
-  if (joinsKey || (leaves && !keepsKey)) await setHasPlace(transaction, state, keepsKey);
-  const line = await LockedLine.lock(transaction, destinationOf(state));
-  if (holdUntil) await line.hold(holdUntil);
-  if (joinsKey) await line.joinKey(state);
-  if (leaves) await line.leave(state, keepsKey);
-  await line.call(attempt && (await line.noteAttempt(attempt)));
-  return line.newCalls();
+  const moves = changes.flatMap(({ state, hasPlace, attempt, holdUntil }) => {
+    const keepsKey = state.orderingKey !== null && !isSettled(state);
+    const isDue = !attempt && state.nextAttemptAt !== null && Date.parse(state.nextAttemptAt) <= Date.now();
+    const [leaves, joinsKey] = [hasPlace && !isDue, keepsKey && !hasPlace];
+    return leaves || joinsKey || holdUntil ? [{ state, attempt, holdUntil, keepsKey, leaves, joinsKey }] : [];
+  });
+  const lines = await LockedLines.lock(
+    transaction,
+    moves.map(({ state }) => destinationOf(state)),
+  );
+  for (const { state, attempt, holdUntil, keepsKey, leaves, joinsKey } of moves) {
+    const line = lines.of(state);
+    if (joinsKey || (leaves && !keepsKey)) await setHasPlace(transaction, state, keepsKey);
+    if (holdUntil) await line.hold(holdUntil);
+    if (joinsKey) await line.joinKey(state);
+    if (leaves) await line.leave(state, keepsKey);
+    if (attempt) await line.noteAttempt(attempt);
+  }
+  return lines.call();
 }
 
 /** What each of these deliveries waits for, of those that do. */

@@ -3,6 +3,7 @@ import { DEFAULT_MAX_CONCURRENCY } from '../core/endpoint';
 import {
   bottleneckOf,
   type Call,
+  destinationOf,
   hasCall,
   type Pace,
   rankOf,
@@ -57,22 +58,26 @@ export class LockedLine {
     return stage;
   }
 
-  /** For a delivery that is due: gives it a place if it has none, and says whether it may send. */
-  async takeTurn(state: DeliveryState, hasSlot: boolean): Promise<Turn> {
-    const { transaction, line, now } = this;
+  /** For a delivery that is due: gives it a place if it has none, and has it wait for a call. */
+  async join(state: DeliveryState): Promise<Stage> {
+    const { transaction } = this;
     const query = transaction.selectFrom('places').select('stage').where('deliveryId', '=', state.id);
     const had = (await query.executeTakeFirst())?.stage;
     const stage = had === 'behind' || had === 'blocked' ? 'blocked' : hasCall(had) ? 'called' : 'ready';
-    if (stage !== had) {
-      const place = { ...this.placeOf(state), stage } as const;
-      await transaction
-        .insertInto('places')
-        .values(place)
-        .onConflict((conflict) => conflict.column('deliveryId').doUpdateSet(place))
-        .execute();
-    }
-    if (stage === 'blocked') return { waitingFor: 'ordering' };
+    if (stage === had) return stage;
+    const place = { ...this.placeOf(state), stage } as const;
+    await transaction
+      .insertInto('places')
+      .values(place)
+      .onConflict((conflict) => conflict.column('deliveryId').doUpdateSet(place))
+      .execute();
+    return stage;
+  }
 
+  /** Joins, and says whether the delivery may send. */
+  async takeTurn(state: DeliveryState, hasSlot: boolean): Promise<Turn> {
+    const { line, now } = this;
+    if ((await this.join(state)) === 'blocked') return { waitingFor: 'ordering' };
     const isCalled = (await this.call()).has(state.id);
     this.calls.delete(state.id);
     if (!isCalled) return { waitingFor: waitingForAt('ready', line, now) ?? line.bottleneck };
@@ -111,11 +116,11 @@ export class LockedLine {
     await this.update({ heldUntil: 0, silentMs: 0 });
   }
 
-  /** Returns true if the destination has come back to life. */
-  async noteAttempt({ error, durationMs }: Attempt): Promise<boolean> {
+  async noteAttempt({ error, durationMs }: Attempt): Promise<void> {
     const [before, silentMs] = [this.line.silentMs, error?.code === 'timeout' ? durationMs : 0];
     if (silentMs !== before) await this.update({ silentMs });
-    return before > 0 && silentMs === 0;
+    // It has come back to life, and whoever is called may be asleep.
+    if (before > 0 && silentMs === 0) await this.call(true);
   }
 
   /**
@@ -175,6 +180,27 @@ export class LockedLine {
   private async update(changes: Partial<Row<'lines'>>): Promise<void> {
     Object.assign(this.line, changes);
     await this.transaction.updateTable('lines').set(changes).where('destination', '=', this.line.destination).execute();
+  }
+}
+
+/** The lines of several destinations, locked in the same order by everybody. */
+export class LockedLines {
+  private constructor(private readonly lines: Map<string, LockedLine>) {}
+
+  static async lock(transaction: Sql, destinations: string[]): Promise<LockedLines> {
+    const lines = new Map<string, LockedLine>();
+    for (const destination of [...new Set(destinations)].sort())
+      lines.set(destination, await LockedLine.lock(transaction, destination));
+    return new LockedLines(lines);
+  }
+
+  of(state: DeliveryState): LockedLine {
+    return this.lines.get(destinationOf(state)) as LockedLine;
+  }
+
+  async call(): Promise<Call[]> {
+    for (const line of this.lines.values()) await line.call();
+    return [...this.lines.values()].flatMap((line) => line.newCalls());
   }
 }
 

@@ -7,10 +7,11 @@ import { endpointOwners } from './migrations/002-endpoint-owners';
 import { doubtAndAgreement } from './migrations/003-doubt-and-agreement';
 import { lines } from './migrations/004-lines';
 import { jobs } from './migrations/005-jobs';
+import { eventsAndBatches } from './migrations/006-events-and-batches';
 import type { Sql } from './tables';
 
 /** A released migration never changes. Add the next one at the end. */
-const MIGRATIONS = [initial, endpointOwners, doubtAndAgreement, lines, jobs];
+const MIGRATIONS = [initial, endpointOwners, doubtAndAgreement, lines, jobs, eventsAndBatches];
 
 /** "post" in ASCII: any number would do that other programs are unlikely to lock. */
 const POSTGRES_LOCK = 0x706f7374;

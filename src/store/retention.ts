@@ -15,6 +15,13 @@ export class Retention {
     return Number((await deletion.executeTakeFirst()).numDeletedRows);
   }
 
+  /** Deletes some of the events from before `cutoff`, and returns whether there may be more. */
+  async deleteEvents(cutoff: number, limit: number): Promise<boolean> {
+    const { sql } = this.database;
+    const oldest = sql.selectFrom('events').select('id').where('createdAt', '<', cutoff).limit(limit);
+    return (await sql.deleteFrom('events').where('id', 'in', oldest).executeTakeFirst()).numDeletedRows >= limit;
+  }
+
   async deleteLeftovers(cutoff: number): Promise<void> {
     const { sql } = this.database;
     const now = Date.now();

@@ -20,7 +20,7 @@ export async function openSqlite(file: string): Promise<Database> {
   connection.pragma('wal_autocheckpoint = 20000');
   connection.pragma('foreign_keys = ON');
   const statements = new LRUCache<string, Sqlite.Statement>({
-    max: 200,
+    max: 400,
     memoMethod: (text) => connection.prepare(text),
   });
   const config = { database: { prepare: (text: string) => statements.memo(text), close: () => connection.close() } };

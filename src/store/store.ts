@@ -2,11 +2,13 @@ import { fileURLToPath } from 'node:url';
 import { messageOf, PostriderError } from '../core/errors';
 import { SECOND } from '../core/time';
 import { Accounts } from './accounts';
+import { Batches } from './batches';
 import type { Database } from './database';
 import { DeliveryHistory } from './delivery-history';
 import { DeliveryLog } from './delivery-log';
 import { EndpointStats } from './endpoint-stats';
 import { Endpoints } from './endpoints';
+import { Events } from './events';
 import { Failures } from './failures';
 import { Jobs } from './jobs';
 import { Lines } from './lines';
@@ -29,6 +31,8 @@ export interface Store {
   history: DeliveryHistory;
   endpoints: Endpoints;
   stats: EndpointStats;
+  batches: Batches;
+  events: Events;
   lines: Lines;
   jobs: Jobs;
   accounts: Accounts;
@@ -66,6 +70,8 @@ export async function openStore(options: StoreOptions): Promise<Store> {
     history: new DeliveryHistory(database),
     endpoints: new Endpoints(database, vault),
     stats: new EndpointStats(database),
+    batches: new Batches(database),
+    events: new Events(database),
     lines: new Lines(database),
     jobs: new Jobs(database),
     accounts: new Accounts(database),

@@ -50,7 +50,27 @@ export interface Tables {
       hasPlace: number | null;
       /** Upkeep found its run open, and passes over it until this time or its next change. */
       lookAgainAt: number | null;
+      /** The workflow of the batch that it came in, which owns it until `takenAt`. */
+      batchId: string | null;
+      /** Until then, its batch may have a request under way. */
+      claimedUntil: number | null;
+      /** The start of the run that took it over. */
+      takenAt: number | null;
     };
+  events: {
+    id: string;
+    account: string;
+    eventType: string;
+    reference: string | null;
+    orderingKey: string | null;
+    contentType: string | null;
+    recipientCount: number;
+    createdAt: number;
+    /** A line for each, with the ids of the delivery and of the endpoint, so that SQL can add one. */
+    recipients: string;
+    replays: Generated<string>;
+    body: Buffer;
+  };
   /** A destination's pace. Its row is the lock for every change to its places. */
   lines: {
     destination: string;

@@ -27,7 +27,8 @@ export function capacityOf(descriptors = descriptorLimit(), heapBytes = getHeapS
   // A local attempt holds a workflow task for as long as its request takes.
   const local = Math.floor(Math.min(cachedWorkflows / 2, requests * 0.2));
   const main = Math.floor(Math.min(900, requests * 0.2));
-  const lanes = { local, main, overflow: Math.floor(requests) - local - main };
+  const batch = Math.floor(requests * 0.25);
+  const lanes = { local, main, batch, overflow: Math.floor(requests) - local - main - batch };
   return { cachedWorkflows, lanes, outgoingSockets, incomingSockets: sockets - outgoingSockets };
 }
 

@@ -3,14 +3,16 @@ import { type DataConverter, type NativeConnection, Worker } from '@temporalio/w
 import type { Registry } from 'prom-client';
 import { createActivities } from '../../activities';
 import { AttemptSupervisor } from '../../activities/attempt-supervisor';
+import { BatchRoom } from '../../activities/batch-room';
 import type { AlertSettings } from '../../activities/deps';
 import { KeptOutcomes } from '../../activities/kept-outcomes';
+import { BUSY } from '../../activities/load';
 import { Admin, type AdminOptions, createServices } from '../admin/admin';
 import { PostriderClient } from '../client/client';
 import { Intake } from '../client/intake';
 import { HEARTBEAT_TIMEOUT_MS, heartbeatIntervalMs } from '../core/attempt-protocol';
 import { PostriderError } from '../core/errors';
-import { overflowQueue } from '../core/temporal-names';
+import { batchQueue, overflowQueue } from '../core/temporal-names';
 import { DAY, HOUR, SECOND } from '../core/time';
 import { AddressGuard, type Resolver } from '../http/address-guard';
 import { Sender } from '../http/sender';
@@ -19,11 +21,17 @@ import { workflowSource } from './bundle';
 import { type Capacity, capacityOf } from './capacity';
 import { createMetrics } from './metrics';
 import { ensureMaintenanceSchedule, ensureSearchAttributes } from './namespace-setup';
-import { OverflowSlots } from './overflow-slots';
+import { RationedSlots } from './rationed-slots';
 
 /** Beside the attempts: steps that wait for the database, pages of jobs, and callers' activities. */
 const OTHER_ACTIVITIES = 200;
-const UNUSED_SLOTS = { type: 'fixed-size', numSlots: 2 } as const;
+/**
+ * An attempt that times out sets off several workflow tasks, and thousands would crowd out healthy deliveries. Each
+ * answer allows another, so receivers that are merely slow, or are back, get full speed.
+ */
+const OVERFLOW_RATION = { least: 0, busyAt: BUSY, gapMs: { busy: 333, idle: 25 } };
+/** A few batches keep a process busy. It takes more only while those are waiting for their receivers. */
+const BATCH_RATION = { least: 3, most: 64, busyAt: 0.7, gapMs: { busy: 2 * SECOND, idle: 100 } };
 const SCHEMA_CHECK_MS = 5 * SECOND;
 export const DEFAULT_SHUTDOWN_GRACE_MS = 30 * SECOND;
 
@@ -70,11 +78,11 @@ export async function createWorker(options: WorkerOptions): Promise<PostriderWor
     throw new PostriderError('invalid_settings', 'signingSecret: required. It signs deliveries to a bare url.');
   const capacity = capacityOf();
   const { cachedWorkflows, lanes } = capacity;
-  const overflowSlots = new OverflowSlots(lanes.overflow);
-  const slots = new Slots(lanes, () => overflowSlots.noteAnswer());
+  const overflowSlots = new RationedSlots({ ...OVERFLOW_RATION, most: lanes.overflow });
+  const slots = new Slots(lanes, () => overflowSlots.allowAnother());
   const services = createServices(
     { ...options, client: new Client({ connection, namespace, dataConverter }) },
-    new Intake((destination) => slots.isAnswering(destination)),
+    new Intake((destination) => slots.responsiveness.isQuick(destination)),
   );
   const { taskQueue } = services.runs;
   const guard = new AddressGuard(options.allowNetworks, options.resolver);
@@ -95,6 +103,7 @@ export async function createWorker(options: WorkerOptions): Promise<PostriderWor
     sender,
     slots,
     outcomes,
+    batchRoom: new BatchRoom(services, lanes.batch),
     supervisor,
     signingSecret,
     searchable,
@@ -125,13 +134,15 @@ export async function createWorker(options: WorkerOptions): Promise<PostriderWor
     Worker.create({
       ...shared,
       taskQueue: overflowQueue(taskQueue),
-      tuner: {
-        activityTaskSlotSupplier: overflowSlots,
-        workflowTaskSlotSupplier: UNUSED_SLOTS,
-        localActivityTaskSlotSupplier: UNUSED_SLOTS,
-        nexusTaskSlotSupplier: UNUSED_SLOTS,
-      },
+      tuner: overflowSlots.tuner(),
       maxHeartbeatThrottleInterval: heartbeatIntervalMs(HEARTBEAT_TIMEOUT_MS.overflow),
+    }),
+    Worker.create({
+      ...shared,
+      taskQueue: batchQueue(taskQueue),
+      tuner: new RationedSlots(BATCH_RATION).tuner(),
+      maxConcurrentActivityTaskPolls: 2,
+      maxHeartbeatThrottleInterval: heartbeatIntervalMs(HEARTBEAT_TIMEOUT_MS.main),
     }),
   ]);
 
@@ -163,7 +174,7 @@ export async function createWorker(options: WorkerOptions): Promise<PostriderWor
         if (outdated) shutdown();
       };
       const watch = setInterval(() => void checkSchema(), SCHEMA_CHECK_MS);
-      // Either one alone would take deliveries that it cannot finish.
+      // Any one alone would take deliveries that it cannot finish.
       const ends = await Promise.allSettled(workers.map((worker) => worker.run().finally(shutdown)));
       clearInterval(watch);
       await Promise.all([sender.close(), outcomes.close()]);

@@ -92,11 +92,18 @@ async function exercise(api, temporal) {
   const [first] = (await sdk.publish({ account: 'busy', eventType: 'paid', payload: {} })).deliveries;
   const held = await until(() => receiver.requests.find(({ id }) => id === first?.id));
   const queued = await send({ endpointId: 'busy', payload: {} });
-  await until(
-    async () => (await temporal.workflow.getHandle(queued).describe()).raw.pendingActivities[0]?.lastStartedTime,
-  );
+  await until(async () => (await api('GET', `${DELIVERIES}/${queued}`)).body.waitingFor);
+  const called = await send({ endpointId: 'busy', payload: {}, orderingKey: 'k' });
   await sdk.cancel(queued);
+  answers.held = () => ORDER;
   respond(held, 200);
+  await sdk.result(called);
+
+  const { ids } = await sdk.sendMany([to('ok'), to('flaky', { policy: quick })]);
+  for (const id of ids) await reaches(id, 'success');
+  await sdk.publishMany([{ account: 'late', eventType: 'paid', payload: {} }]);
+  await addEndpoint('late', 'ok');
+  await api('POST', `${ENDPOINTS}/late/replay`, { since: new Date(0) });
 
   await addEndpoint('leaving', 'down', { policy: slow });
   const stranded = await send({ endpointId: 'leaving', payload: {} });

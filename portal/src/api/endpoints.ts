@@ -1,4 +1,5 @@
 import type { AttemptCounts, Endpoint, EndpointPatch } from '../../../src/core/endpoint';
+import type { ReplayRequest } from '../../../src/core/event';
 import type { Page } from '../../../src/core/filter';
 import type { LineSummary } from '../../../src/core/line';
 import { type Params, queryString } from '../state/route';
@@ -44,6 +45,14 @@ export function rotateSecret(id: string, overlapMs: number): Promise<{ secret: s
 
 export function sendTest(id: string): Promise<{ id: string }> {
   return call('POST', `${PATH}/${id}/test`);
+}
+
+export function replay(
+  id: string,
+  request: ReplayRequest,
+  signal?: AbortSignal,
+): Promise<{ jobId: string; matched: number }> {
+  return call('POST', `${PATH}/${id}/replay`, request, signal);
 }
 
 export function listPolicies(signal: AbortSignal): Promise<Page<{ name: string }>> {

@@ -34,7 +34,12 @@ export function DeliveryView({ delivery }: Props): VNode {
     <>
       <PageHeader title={titleOf(delivery)} lead={lead}>
         {temporalRunsUrl && (
-          <a class="button" href={`${temporalRunsUrl}/${encodeURIComponent(id)}`} target="_blank" rel="noreferrer">
+          <a
+            class="button"
+            href={`${temporalRunsUrl}/${encodeURIComponent(delivery.workflowId)}`}
+            target="_blank"
+            rel="noreferrer"
+          >
             Open in Temporal
           </a>
         )}
@@ -103,6 +108,7 @@ function Details({ delivery }: Props): VNode {
     Reference: reference && <a href={linkTo('/', { search: reference })}>{reference}</a>,
     'Ordering key': delivery.orderingKey,
     Attempts: `${attemptCount} of ${maxAttempts}${round > 1 ? ` in round ${round}` : ''}`,
+    Batch: delivery.workflowId !== delivery.id && <code>{delivery.workflowId}</code>,
     Policy: delivery.policy,
     Created: <Time at={delivery.createdAt} />,
     Updated: <Time at={delivery.updatedAt} />,

@@ -7,6 +7,7 @@ import { useIsOperator } from '../state/viewer';
 import { ActionButton } from '../ui/action-button';
 import { Dialog, DialogButton } from '../ui/dialog';
 import { EditEndpointDialog } from './endpoint-form';
+import { ReplayDialog } from './replay-dialog';
 import { RotateSecretDialog } from './secret-dialogs';
 
 export function EndpointActions({ endpoint }: { endpoint: Endpoint }): VNode {
@@ -18,6 +19,7 @@ export function EndpointActions({ endpoint }: { endpoint: Endpoint }): VNode {
         <>
           <DialogButton dialog={<EditEndpointDialog endpoint={endpoint} />}>Edit</DialogButton>
           <DialogButton dialog={<RotateSecretDialog endpointId={id} />}>Rotate secret</DialogButton>
+          {active && <DialogButton dialog={<ReplayDialog endpointId={id} />}>Replay</DialogButton>}
           {active ? <DeactivateButton id={id} /> : <InactiveActions id={id} />}
         </>
       )}

@@ -2,7 +2,8 @@ import type { VNode } from 'preact';
 import type { Endpoint } from '../../../src/core/endpoint';
 import { readEndpoint } from '../api/endpoints';
 import { FAILED_STATUSES } from '../deliveries/status';
-import { linkTo } from '../state/route';
+import { JobProgress } from '../history/job-progress';
+import { linkTo, useRoute } from '../state/route';
 import { useQuery } from '../state/use-query';
 import { Badge } from '../ui/badge';
 import { CopyButton } from '../ui/copy-button';
@@ -11,7 +12,7 @@ import { Loaded } from '../ui/loaded';
 import { Card, Facts, NotFound, PageHeader } from '../ui/page';
 import { Time } from '../ui/time';
 import { EndpointActions } from './endpoint-actions';
-import { stateOf } from './health';
+import { describeEventTypes, stateOf } from './health';
 import { HealthCard } from './health-card';
 import { LineCard } from './line-card';
 
@@ -26,6 +27,7 @@ export function EndpointPage({ id }: { id: string }): VNode {
 
 function EndpointView({ endpoint }: { endpoint: Endpoint }): VNode {
   const { id, url, active, failingSince, policy, rateLimit } = endpoint;
+  const { job } = useRoute().params;
   const lead = (
     <>
       <Badge {...stateOf(endpoint)} />
@@ -37,7 +39,7 @@ function EndpointView({ endpoint }: { endpoint: Endpoint }): VNode {
     URL: url,
     'User and password': endpoint.hasBasicAuth && 'Stored',
     Account: endpoint.account,
-    'Event types': endpoint.eventTypes?.join(', ') ?? 'All',
+    'Event types': describeEventTypes(endpoint),
     'Retry policy':
       policy && typeof policy === 'object' ? <code>{JSON.stringify(policy)}</code> : (policy ?? 'Default'),
     'Most attempts': endpoint.maxAttempts,
@@ -51,6 +53,7 @@ function EndpointView({ endpoint }: { endpoint: Endpoint }): VNode {
       <PageHeader title={shortUrl(url)} lead={lead}>
         <EndpointActions endpoint={endpoint} />
       </PageHeader>
+      {job && <JobProgress id={job} />}
       {!active && (
         <p class="banner quiet">Nothing is sent here. Events are recorded, and can be retried once it is active.</p>
       )}

@@ -12,7 +12,7 @@ import { Empty } from '../ui/loaded';
 import { PageHeader } from '../ui/page';
 import { type Column, Lines, PagedTable } from '../ui/table';
 import { AddEndpointDialog } from './endpoint-form';
-import { attemptsOf, formatLatency, formatSuccessRate, stateOf } from './health';
+import { attemptsOf, describeEventTypes, formatLatency, formatSuccessRate, stateOf } from './health';
 
 const COLUMNS: Column<ListedEndpoint>[] = [
   {
@@ -28,7 +28,7 @@ const COLUMNS: Column<ListedEndpoint>[] = [
   {
     name: 'Event types',
     kind: 'wide',
-    cell: ({ eventTypes }) => <Lines>{eventTypes?.join(', ') ?? 'All events'}</Lines>,
+    cell: (endpoint) => <Lines>{describeEventTypes(endpoint)}</Lines>,
   },
   {
     name: 'Success, 24 h',

@@ -9,6 +9,10 @@ export function stateOf({ active, failingSince }: Endpoint): BadgeProps {
   return failingSince ? { label: 'Failing', tone: 'bad' } : { label: 'Active', tone: 'good' };
 }
 
+export function describeEventTypes({ eventTypes }: Endpoint): string {
+  return eventTypes ? eventTypes.join(', ') || 'No events' : 'All events';
+}
+
 export function attemptsOf({ successes, failures }: AttemptCounts): number {
   return successes + failures;
 }

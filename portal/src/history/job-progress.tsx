@@ -8,10 +8,21 @@ import { ActionButton } from '../ui/action-button';
 import { formatCount } from '../ui/format';
 import { Loaded } from '../ui/loaded';
 
-const HEADINGS: Record<Job['status'], string> = {
-  running: 'Retrying…',
-  completed: 'Bulk retry finished.',
-  stopped: 'Bulk retry stopped.',
+const WORDS: Record<Job['type'], Record<Job['status'] | 'noun' | 'done', string>> = {
+  bulkRetry: {
+    running: 'Retrying…',
+    completed: 'Bulk retry finished.',
+    stopped: 'Bulk retry stopped.',
+    noun: 'webhook',
+    done: 'started a new round',
+  },
+  eventReplay: {
+    running: 'Replaying…',
+    completed: 'Replay finished.',
+    stopped: 'Replay stopped.',
+    noun: 'event',
+    done: 'got a delivery',
+  },
 };
 
 /** A stopped job still finishes the page that it is on, so its count may grow once more. */
@@ -25,12 +36,12 @@ export function JobProgress({ id }: { id: string }): VNode {
     ({ status }) => REFRESH_MS[status],
   );
   return (
-    <Loaded query={query} missing={<p class="banner quiet">That bulk retry is no longer known.</p>}>
+    <Loaded query={query} missing={<p class="banner quiet">That job is no longer known.</p>}>
       {(job) => (
         <div class="banner info">
           <p role="status">
-            <strong>{HEADINGS[job.status]}</strong> {job.retried.toLocaleString()} of{' '}
-            {formatCount(job.matched, 'webhook')} started a new round.
+            <strong>{WORDS[job.type][job.status]}</strong> {job.retried.toLocaleString()} of{' '}
+            {formatCount(job.matched, WORDS[job.type].noun)} {WORDS[job.type].done}.
             {job.status === 'completed' && job.retried < job.matched && ' The rest no longer needed one.'}
           </p>
           {job.status === 'running' ? (

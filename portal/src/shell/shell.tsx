@@ -3,6 +3,8 @@ import { useLayoutEffect, useRef } from 'preact/hooks';
 import { DeliveryPage } from '../deliveries/delivery-page';
 import { EndpointPage } from '../endpoints/endpoint-page';
 import { EndpointsPage } from '../endpoints/endpoints-page';
+import { EventPage } from '../events/event-page';
+import { EventsPage } from '../events/events-page';
 import { HistoryPage } from '../history/history-page';
 import { OrdersPage } from '../orders/orders-page';
 import { signOut } from '../state/credential';
@@ -17,12 +19,20 @@ import { Toast } from './toast';
 const SECTIONS = [
   { name: 'History', path: '/', List: HistoryPage, item: { prefix: '/deliveries/', Page: DeliveryPage } },
   { name: 'Orders', path: '/orders', List: OrdersPage },
+  {
+    name: 'Events',
+    path: '/events',
+    List: EventsPage,
+    item: { prefix: '/events/', Page: EventPage },
+    isOperators: true,
+  },
   { name: 'Endpoints', path: '/endpoints', List: EndpointsPage, item: { prefix: '/endpoints/', Page: EndpointPage } },
 ];
 
 export function Shell({ account }: { account: string | null }): VNode {
   const { path, params } = useRoute();
-  const section = SECTIONS.find((each) => path === each.path || (each.item && path.startsWith(each.item.prefix)));
+  const sections = SECTIONS.filter(({ isOperators }) => account === null || !isOperators);
+  const section = sections.find((each) => path === each.path || (each.item && path.startsWith(each.item.prefix)));
   const main = useRef<HTMLElement>(null);
 
   // What a page load would do: begin at the top, and leave behind what belonged to the page before.
@@ -40,7 +50,7 @@ export function Shell({ account }: { account: string | null }): VNode {
       <header class="top">
         <Brand />
         <nav aria-label="Sections">
-          {SECTIONS.map((each) => (
+          {sections.map((each) => (
             <a key={each.path} href={linkTo(each.path)} aria-current={each === section}>
               {each.name}
             </a>

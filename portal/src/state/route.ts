@@ -32,6 +32,7 @@ export function linkToFiltered({ path, params }: Route, changes: Params): string
 
 // An id holds only characters that are safe in an address.
 export const deliveryLink = (id: string): string => linkTo(`/deliveries/${id}`);
+export const eventLink = (id: string): string => linkTo(`/events/${id}`);
 export const endpointLink = (id: string): string => linkTo(`/endpoints/${id}`);
 
 export function navigate(link: string): void {

@@ -35,14 +35,15 @@ interface SelectProps extends Described {
   name: string;
   initial?: string;
   options: [value: string, label: string][];
+  onChange?(value: string): void;
 }
 
 /** `defaultSelected`, which Preact's types lack, is what a form's reset goes back to. */
-export function Select({ name, initial, options, ...described }: SelectProps): VNode {
+export function Select({ name, initial, options, onChange, ...described }: SelectProps): VNode {
   return (
     <Field {...described}>
       {(ties) => (
-        <select name={name} {...ties}>
+        <select name={name} onChange={(event) => onChange?.(event.currentTarget.value)} {...ties}>
           {options.map(([value, label]) => (
             <option key={value} value={value} {...{ defaultSelected: value === initial }}>
               {label}

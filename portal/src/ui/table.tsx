@@ -25,36 +25,46 @@ export function PagedTable<T extends { id: string }>({ label, query, columns, em
     <Loaded query={query}>
       {({ data, nextCursor }) => (
         <>
-          {data.length === 0 ? (
-            empty
-          ) : (
-            <table class="list" aria-label={label}>
-              <thead>
-                <tr>
-                  {columns.map(({ name, kind }) => (
-                    <th key={name} scope="col">
-                      <span class={kind === 'controls' ? 'visually-hidden' : undefined}>{name}</span>
-                    </th>
-                  ))}
-                </tr>
-              </thead>
-              <tbody>
-                {data.map((row) => (
-                  <tr key={row.id}>
-                    {columns.map(({ name, kind, cell }) => (
-                      <td key={name} class={kind} data-label={name}>
-                        {cell(row)}
-                      </td>
-                    ))}
-                  </tr>
-                ))}
-              </tbody>
-            </table>
-          )}
+          {data.length === 0 ? empty : <Table label={label} rows={data} columns={columns} />}
           <Pager nextCursor={nextCursor} />
         </>
       )}
     </Loaded>
+  );
+}
+
+export function Table<T extends { id: string }>({
+  label,
+  rows,
+  columns,
+}: {
+  label: string;
+  rows: T[];
+  columns: Column<T>[];
+}): VNode {
+  return (
+    <table class="list" aria-label={label}>
+      <thead>
+        <tr>
+          {columns.map(({ name, kind }) => (
+            <th key={name} scope="col">
+              <span class={kind === 'controls' ? 'visually-hidden' : undefined}>{name}</span>
+            </th>
+          ))}
+        </tr>
+      </thead>
+      <tbody>
+        {rows.map((row) => (
+          <tr key={row.id}>
+            {columns.map(({ name, kind, cell }) => (
+              <td key={name} class={kind} data-label={name}>
+                {cell(row)}
+              </td>
+            ))}
+          </tr>
+        ))}
+      </tbody>
+    </table>
   );
 }
 

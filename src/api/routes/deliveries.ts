@@ -5,7 +5,7 @@ import { retryOptionsSchema } from '../../core/request';
 import { meets } from '../../core/transitions';
 import { ACCOUNT, accountFilter, forbidden } from '../access';
 import type { ApiOptions, App } from '../context';
-import { attemptSchema, idSchema, jobSchema, pageSchema, recordSchema, stateSchema } from '../responses';
+import { attemptSchema, idSchema, pageSchema, recordSchema, startedJobSchema, stateSchema } from '../responses';
 
 const PATH = '/v1/webhooks/deliveries';
 const params = idSchema;
@@ -88,7 +88,6 @@ export function deliveryRoutes(app: App, { admin }: ApiOptions): void {
     },
   );
 
-  const started = z.object({ jobId: z.string().nullable(), matched: z.int() });
   app.post(
     `${PATH}/retry`,
     {
@@ -96,7 +95,7 @@ export function deliveryRoutes(app: App, { admin }: ApiOptions): void {
       schema: {
         summary: 'Retry all that match, oldest first; by default only failed and permanently failed webhooks',
         body: bulkRetrySchema.nullish(),
-        response: { 200: started, 202: started },
+        response: { 200: startedJobSchema, 202: startedJobSchema },
       },
     },
     async (request, reply) => {
@@ -108,18 +107,6 @@ export function deliveryRoutes(app: App, { admin }: ApiOptions): void {
         .code(asked.dryRun ? 200 : 202)
         .send(await jobs.retryMatching({ ...asked, account }, { byToken: request.account !== undefined }));
     },
-  );
-
-  app.get(
-    '/v1/jobs/:id',
-    { config: ACCOUNT, schema: { summary: 'Follow a bulk retry', params, response: { 200: jobSchema } } },
-    (request) => jobs.read(request.params.id, request.account),
-  );
-
-  app.delete(
-    '/v1/jobs/:id',
-    { config: ACCOUNT, schema: { summary: 'Stop a bulk retry', params, response: { 200: jobSchema } } },
-    (request) => jobs.stop(request.params.id, request.account),
   );
 }
 

@@ -1,15 +1,22 @@
 import type { FastifyRequest } from 'fastify';
 import { z } from 'zod';
+import { MAX_BATCH_BYTES, MAX_BATCH_ITEMS } from '../../core/batch';
 import { isSettled } from '../../core/delivery';
-import { invalidField } from '../../core/errors';
+import { eachAt, invalidField } from '../../core/errors';
 import { labelSchema, wholeNumberText } from '../../core/fields';
 import { checkedRequest, publishRequestSchema, sendRequestSchema, withBody } from '../../core/request';
 import { MINUTE, SECOND } from '../../core/time';
 import type { ApiOptions, App } from '../context';
-import { rawPayloadOf } from '../json-body';
+import { rawPayloadOf, rawPayloadsOf } from '../json-body';
 import { idSchema, recordSchema } from '../responses';
 
 const headers = z.looseObject({ 'idempotency-key': labelSchema.optional() });
+
+const batchHeaders = z.looseObject({
+  'idempotency-key': z.never({ error: 'is not for a batch; give each item its own idempotencyKey' }).optional(),
+});
+const accepted = { 202: z.object({ ids: z.array(z.string()).describe('In the order of the items.') }) };
+const batchOf = <T extends z.ZodType>(item: T) => z.array(item).max(MAX_BATCH_ITEMS);
 
 export function sendingRoutes(app: App, { admin: { deliveries } }: ApiOptions): void {
   // A submission that is waiting answers with the record so far when its caller leaves, or the server does.
@@ -60,13 +67,51 @@ export function sendingRoutes(app: App, { admin: { deliveries } }: ApiOptions): 
         summary: "Publish an event to an account's endpoints",
         headers,
         body: publishRequestSchema,
-        response: { 202: z.object({ deliveries: z.array(idSchema.extend({ endpointId: z.string() })) }) },
+        response: { 202: idSchema.extend({ deliveries: z.array(idSchema.extend({ endpointId: z.string() })) }) },
       },
     },
     async (request, reply) => {
       await deliveries.assertRoom('webhook', request.body);
       const event = withBody(withKey(request, request.body), rawPayloadOf(request));
       return reply.code(202).send(await deliveries.publish(event));
+    },
+  );
+
+  app.post(
+    '/v1/webhooks/deliveries/batch',
+    {
+      bodyLimit: MAX_BATCH_BYTES,
+      schema: {
+        summary: 'Send up to 1,000 webhooks, which share a workflow for their first attempts',
+        headers: batchHeaders,
+        body: z.strictObject({ deliveries: batchOf(sendRequestSchema) }),
+        response: accepted,
+      },
+    },
+    async (request, reply) => {
+      const rawPayload = rawPayloadsOf(request, 'deliveries');
+      const checked = eachAt('deliveries', request.body.deliveries, (item, index) =>
+        checkedRequest(item, rawPayload(index)),
+      );
+      return reply.code(202).send({ ids: await deliveries.sendBatch(checked) });
+    },
+  );
+
+  app.post(
+    '/v1/events/batch',
+    {
+      bodyLimit: MAX_BATCH_BYTES,
+      schema: {
+        summary: 'Publish up to 1,000 events, whose deliveries go as batches',
+        headers: batchHeaders,
+        body: z.strictObject({ events: batchOf(publishRequestSchema) }),
+        response: accepted,
+      },
+    },
+    async (request, reply) => {
+      const rawPayload = rawPayloadsOf(request, 'events');
+      const checked = eachAt('events', request.body.events, (item, index) => withBody(item, rawPayload(index)));
+      return reply.code(202).send({ ids: await deliveries.publishBatch(checked) });
     },
   );
 }

@@ -1,15 +1,13 @@
-import { setTimeout } from 'node:timers/promises';
 import type { Attempt, DeliveryRecord, DeliveryState } from '../../core/delivery';
-import { invalidField, isOutage } from '../../core/errors';
-import type { Job, Page } from '../../core/filter';
-import { DAY, HOUR, MINUTE, SECOND, toIso } from '../../core/time';
-import { type Api, type ApiFlags, connectApi, queryOf } from '../api-client';
-import { numberFlag } from '../input';
-import { printNote, printPage, printResult, progressBar } from '../output';
+import { invalidField } from '../../core/errors';
+import type { Page } from '../../core/filter';
+import { type ApiFlags, connectApi, queryOf } from '../api-client';
+import { numberFlag, timeFlag } from '../input';
+import { printPage, printResult } from '../output';
 import { describeAttempts, describeList, describeRecord } from './describe-delivery';
+import { followStarted, type StartedJob } from './jobs';
 
 const PATH = '/v1/webhooks/deliveries';
-const UNITS: Record<string, number> = { s: SECOND, m: MINUTE, h: HOUR, d: DAY };
 
 interface FilterFlags extends ApiFlags {
   status?: string;
@@ -65,53 +63,11 @@ export async function retry(
       answer.accepted ? `The retry of ${id} was accepted.` : `${id} changed in the meantime, so it was not retried.`,
     ]);
   }
-  const started = await api<{ jobId: string | null; matched: number }>('POST', `${PATH}/retry`, bulk);
-  if (started.jobId === null) return printResult(flags, started, () => [`${started.matched} would be retried.`]);
-  printNote(
-    `Retrying ${started.matched}. The job goes on if you leave; \`postrider jobs stop ${started.jobId}\` stops it.`,
-  );
-  await followJob(started.jobId, flags);
-}
-
-export async function followJob(id: string, flags: ApiFlags): Promise<void> {
-  const api = connectApi(flags);
-  let job = await api<Job>('GET', jobPath(id));
-  const bar = progressBar('Retried', job.matched);
-  while (job.status === 'running') {
-    bar.update(job.retried);
-    await setTimeout(250);
-    job = (await readJobIfUp(api, id)) ?? job;
-  }
-  bar.update(job.retried);
-  bar.end();
-  printJob(flags, job);
-}
-
-export async function stopJob(id: string, flags: ApiFlags): Promise<void> {
-  printJob(flags, await connectApi(flags)<Job>('DELETE', jobPath(id)));
-}
-
-/** The job outlives a restart of the server, so the bar does too. */
-async function readJobIfUp(api: Api, id: string): Promise<Job | undefined> {
-  try {
-    return await api<Job>('GET', jobPath(id));
-  } catch (error) {
-    if (!isOutage(error)) throw error;
-    printNote(`Waiting: ${error.message}`);
-    return setTimeout(5 * SECOND, undefined);
-  }
-}
-
-function printJob(flags: ApiFlags, job: Job): void {
-  printResult(flags, job, () => [`Job ${job.id} ${job.status}: ${job.retried} of ${job.matched} retried.`]);
+  await followStarted(await api<StartedJob>('POST', `${PATH}/retry`, bulk), 'retried', flags);
 }
 
 function pathOf(id: string): string {
   return `${PATH}/${encodeURIComponent(id)}`;
-}
-
-function jobPath(id: string): string {
-  return `/v1/jobs/${encodeURIComponent(id)}`;
 }
 
 function filterOf({
@@ -132,12 +88,5 @@ function filterOf({
     eventType,
     reference,
   };
-  return { ...named, since: timeOf(since), until: timeOf(until) };
-}
-
-/** "20h" is 20 hours ago. Anything else is left for the server to read as a time. */
-function timeOf(text: string | undefined): string | undefined {
-  const [, count, unit = ''] = /^(\d{1,5})([smhd])$/i.exec(text ?? '') ?? [];
-  const unitMs = UNITS[unit.toLowerCase()];
-  return unitMs ? toIso(Date.now() - Number(count) * unitMs) : text;
+  return { ...named, since: timeFlag(since), until: timeFlag(until) };
 }

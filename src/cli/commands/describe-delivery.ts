@@ -56,6 +56,7 @@ export function describeRecord(record: DeliveryRecord): string[] {
     'order id': record.result?.orderId,
     'was it placed': doubtOf(record)?.full,
     'sending since': record.sendingSince,
+    batch: record.workflowId === record.id ? null : record.workflowId,
     url: record.url,
     endpoint: record.endpointId,
     account: record.account,
@@ -87,6 +88,6 @@ export function describeAttempts(attempts: Attempt[]): string[] {
   return table([['ROUND', 'ATTEMPT', 'STARTED', 'TOOK', 'OUTCOME'], ...rows]);
 }
 
-function excerpt(text: string): string {
+export function excerpt(text: string): string {
   return text.length > EXCERPT_LENGTH ? `${text.slice(0, EXCERPT_LENGTH)}… (all of it with --json)` : text;
 }

@@ -4,7 +4,7 @@ import type { Page } from '../../core/filter';
 import type { LineSummary } from '../../core/line';
 import { type ApiFlags, connectApi, queryOf } from '../api-client';
 import { headersFlag, numberFlag, policyFlag } from '../input';
-import { fields, printNote, printResult, table } from '../output';
+import { fields, printNote, printPage, printResult, table } from '../output';
 
 const PATH = '/v1/webhooks/endpoints';
 
@@ -19,6 +19,7 @@ interface EndpointFlags extends ApiFlags {
   removeBasicAuth?: boolean;
   secret?: string;
   eventTypes?: string;
+  events?: boolean;
   policy?: string;
   maxAttempts?: string;
   header?: string[];
@@ -40,12 +41,11 @@ export async function list(flags: ApiFlags & { account?: string; limit?: string;
     const { successes, failures } = endpoint.health;
     return [endpoint.id, endpoint.account, conditionOf(endpoint), successes, failures, endpoint.url];
   });
-  printResult(flags, page, () =>
+  printPage(flags, page, () =>
     rows.length > 0
       ? table([['ID', 'ACCOUNT', 'STATE', 'OK IN 24 H', 'FAILED', 'URL'], ...rows])
       : ['No endpoints. Add one with `postrider endpoints create`.'],
   );
-  if (page.nextCursor && !flags.json) printNote(`For the next page, add --cursor ${page.nextCursor}`);
 }
 
 export function show(id: string, flags: ApiFlags): Promise<void> {
@@ -111,7 +111,7 @@ function settingsOf(flags: EndpointFlags): object {
     url: flags.url,
     basicAuth: flags.removeBasicAuth ? null : undefined,
     secret: flags.secret,
-    eventTypes: flags.eventTypes?.split(',').map((type) => type.trim()),
+    eventTypes: flags.events === false ? [] : flags.eventTypes?.split(',').map((type) => type.trim()),
     policy: policyFlag(flags.policy),
     maxAttempts: numberFlag(flags.maxAttempts),
     headers: headersFlag(flags.header),
@@ -132,7 +132,7 @@ async function callAndPrint(flags: ApiFlags, method: string, path: string, body?
       url: endpoint.url,
       'basic auth': endpoint.hasBasicAuth ? 'stored' : 'none',
       state: conditionOf(endpoint),
-      'event types': endpoint.eventTypes?.join(', ') ?? 'all',
+      'event types': endpoint.eventTypes ? endpoint.eventTypes.join(', ') || 'none' : 'all',
       policy: policy && typeof policy === 'object' ? JSON.stringify(policy) : (policy ?? 'standard'),
       'max attempts': endpoint.maxAttempts,
       headers: endpoint.headerNames.join(', ') || null,

@@ -1,20 +1,15 @@
 import { Readable } from 'node:stream';
 import type { SavedEndpoint } from '../../core/endpoint';
-import { hasCode, invalidField } from '../../core/errors';
+import { hasCode, invalidField, PostriderError } from '../../core/errors';
 import { derivedId, ID_PATTERN, ID_RULE } from '../../core/ids';
-import { decodeText, parseJson } from '../../core/json-text';
 import { type ApiFlags, connectApi } from '../api-client';
-import { nameOf, readBytes } from '../input';
+import { nameOf } from '../input';
+import { jsonLines, type Line, parseObject } from '../json-lines';
 import { printLines, printNote, printResult, progressBar } from '../output';
 import { endpointPath, SECRET_IGNORED } from './endpoints';
 
 const MAX_FILE_BYTES = 128 * 1024 * 1024;
 const REQUESTS_AT_ONCE = 8;
-
-interface Line {
-  number: number;
-  text: string;
-}
 
 interface Remark {
   line: number;
@@ -23,7 +18,18 @@ interface Remark {
 
 /** Creates an endpoint for each line of a JSON Lines file. A bad line is reported, and does not stop the others. */
 export async function importEndpoints(file: string, flags: ApiFlags & { overwrite?: boolean }): Promise<void> {
-  const lines = linesOf(decodeText(await readBytes(file, 'file', MAX_FILE_BYTES), nameOf(file)), nameOf(file));
+  // Read whole, so that a file which is not JSON Lines throughout creates nothing.
+  const lines: Line[] = [];
+  let size = 0;
+  const count = (bytes: number) => {
+    size += bytes;
+    if (size > MAX_FILE_BYTES)
+      throw new PostriderError(
+        'payload_too_large',
+        `file: ${nameOf(file)} is larger than ${MAX_FILE_BYTES} bytes. Import it in parts.`,
+      );
+  };
+  for await (const line of jsonLines(file, 'endpoint', count)) lines.push(line);
   const api = connectApi(flags);
   const totals = { created: 0, updated: 0, left: 0 };
   const notes: Remark[] = [];
@@ -77,27 +83,8 @@ function nameLines(numbers: number[]): string {
   return `${numbers.length === 1 ? 'line' : 'lines'} ${ranges.join(', ')}`;
 }
 
-function linesOf(content: string, name: string): Line[] {
-  const lines = content
-    .split(/\r\n|\r|\n/)
-    .map((text, index) => ({ number: index + 1, text: text.trim() }))
-    .filter(({ text }) => text !== '');
-  const first = lines[0]?.text;
-  if (first === undefined) throw invalidField(name, 'is empty. Write one endpoint on each line, as a JSON object.');
-  if (first.startsWith('[') || first === '{') {
-    throw invalidField(
-      name,
-      'is one JSON document, not JSON Lines. Write one endpoint on each line (`jq -c ".[]"` does).',
-    );
-  }
-  return lines;
-}
-
 function parseLine(text: string): { id: string; endpoint: object } {
-  const value = parseJson(text, 'endpoint');
-  if (typeof value !== 'object' || value === null || Array.isArray(value))
-    throw invalidField('endpoint', 'must be a JSON object.');
-  const { id, ...endpoint } = value as { id?: unknown; account?: string; url?: string };
+  const { id, ...endpoint } = parseObject(text, 'endpoint') as { id?: unknown; account?: string; url?: string };
   // Without an id, the account and the URL stand for one, so that a rerun finds the same endpoint.
   if (id === undefined) return { id: derivedId('ep', [endpoint.account ?? null, endpoint.url ?? text]), endpoint };
   if (typeof id !== 'string' || !ID_PATTERN.test(id)) throw invalidField('id', `${ID_RULE}, in quotes.`);

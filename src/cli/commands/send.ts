@@ -7,6 +7,7 @@ import { rawMember } from '../../core/raw-json';
 import type { Published } from '../../core/request';
 import { type Api, type ApiFlags, connectApi, queryOf } from '../api-client';
 import { headersFlag, nameOf, numberFlag, policyFlag, readBytes } from '../input';
+import { parseObject } from '../json-lines';
 import { printNote, printResult, table } from '../output';
 import { describeAttempt, describeRecord } from './describe-delivery';
 
@@ -22,6 +23,7 @@ export interface SendFlags extends ApiFlags {
   body?: string;
   bodyFile?: string;
   request?: string;
+  lines?: string;
   policy?: string;
   maxAttempts?: string;
   eventType?: string;
@@ -38,6 +40,7 @@ export interface SendFlags extends ApiFlags {
 }
 
 export async function send(url: string | undefined, flags: SendFlags): Promise<void> {
+  if (flags.lines !== undefined) return sendEachLine('deliveries', flags.lines, { url, ...flags });
   const request = await requestText({ url, ...flags });
   const api = connectApi(flags);
   const { id } = await api<{ id: string }>('POST', '/v1/webhooks/deliveries', request);
@@ -53,14 +56,27 @@ export async function submit(url: string | undefined, flags: SendFlags): Promise
 }
 
 export async function publish(flags: SendFlags): Promise<void> {
+  if (flags.lines !== undefined) return sendEachLine('events', flags.lines, flags);
   const request = await requestText(flags);
   const published = await connectApi(flags)<Published>('POST', '/v1/events', request);
   const rows = published.deliveries.map(({ id, endpointId }) => [id, endpointId]);
   printResult(flags, published, () =>
     rows.length > 0
       ? table([['DELIVERY', 'ENDPOINT'], ...rows])
-      : ['No endpoint of this account takes this event type, so nothing was sent.'],
+      : [`No endpoint of this account takes this event type, so nothing was sent. It is stored as ${published.id}.`],
   );
+}
+
+async function sendEachLine(name: 'deliveries' | 'events', file: string, flags: SendFlags): Promise<void> {
+  const single = (['payload', 'file', 'body', 'bodyFile', 'request', 'idempotencyKey', 'wait'] as const).find(
+    (flag) => flags[flag] !== undefined,
+  );
+  if (single)
+    throw invalidField(
+      'lines',
+      `cannot go with --${single.replace(/[A-Z]/g, '-$&').toLowerCase()}, which is for one request.`,
+    );
+  await (await import('./send-lines.js')).sendLines(name, file, membersOf(await fieldsOf(flags)), flags);
 }
 
 function printOutcome(flags: SendFlags, record: DeliveryRecord): void {
@@ -87,9 +103,7 @@ async function requestText(flags: SendFlags): Promise<string> {
   const sources = (['payload', 'file', 'body', 'bodyFile'] as const).filter((name) => flags[name] !== undefined);
   if (sources.length > 1) throw invalidField('payload', 'give only one of --payload, --file, --body and --body-file.');
   const base = flags.request === undefined ? '{}' : await readText(flags.request, 'request');
-  const parsed = parseJson(base, 'request');
-  if (typeof parsed !== 'object' || parsed === null || Array.isArray(parsed))
-    throw invalidField('request', 'must be a JSON object.');
+  const parsed = parseObject(base, 'request');
 
   const isPiped = sources.length === 0 && flags.request === undefined && !process.stdin.isTTY;
   const file = isPiped ? '-' : flags.file;
@@ -101,7 +115,13 @@ async function requestText(flags: SendFlags): Promise<string> {
     );
   if (payload !== undefined) parseJson(payload, 'payload');
 
-  const given = {
+  const members = [...membersOf({ ...parsed, payload: undefined }), ...membersOf(await fieldsOf(flags))];
+  if (payload !== undefined) members.push(`"payload":${payload}`);
+  return `{${members.join(',')}}`;
+}
+
+async function fieldsOf(flags: SendFlags): Promise<object> {
+  return {
     url: flags.url,
     endpointId: flags.endpoint,
     body: flags.bodyFile === undefined ? flags.body : await readText(flags.bodyFile, 'body'),
@@ -117,11 +137,11 @@ async function requestText(flags: SendFlags): Promise<string> {
     deliverAt: flags.deliverAt,
     expiresAt: flags.expiresAt,
   };
-  const members = [...Object.entries(parsed).filter(([name]) => name !== 'payload'), ...Object.entries(given)]
-    .filter(([, value]) => value !== undefined)
-    .map(([name, value]) => `${JSON.stringify(name)}:${JSON.stringify(value)}`);
-  if (payload !== undefined) members.push(`"payload":${payload}`);
-  return `{${members.join(',')}}`;
+}
+
+function membersOf(fields: object): string[] {
+  const given = Object.entries(fields).filter(([, value]) => value !== undefined);
+  return given.map(([name, value]) => `${JSON.stringify(name)}:${JSON.stringify(value)}`);
 }
 
 async function readText(file: string, field: string): Promise<string> {

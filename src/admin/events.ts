@@ -1,0 +1,39 @@
+import { notFound } from '../core/errors';
+import type { EventRecord } from '../core/event';
+import { ID_PATTERN } from '../core/ids';
+import { toIso } from '../core/time';
+import type { Services } from '../sending/services';
+
+export class EventOperations {
+  constructor(private readonly services: Services) {}
+
+  /** With `ofAccount`, another account's event is not found. */
+  async read(id: string, ofAccount?: string): Promise<EventRecord> {
+    const { events, log } = this.services.store;
+    const event = ID_PATTERN.test(id) ? (await events.findAll([id])).get(id) : undefined;
+    if (!event || (ofAccount ?? event.request.account) !== event.request.account) throw notFound('event', id);
+    const { request, recipients, replays } = event;
+    const { account, eventType, reference = null, orderingKey = null, body } = request;
+    const all = [...recipients, ...replays];
+    const stored = await log.findAll(all.map((recipient) => recipient.id));
+    const deliveries = all.map((recipient, index) => {
+      return {
+        ...recipient,
+        status: stored.get(recipient.id)?.present.status ?? null,
+        isReplay: index >= recipients.length,
+      };
+    });
+    const createdAt = toIso(event.createdAt);
+    return {
+      id,
+      account,
+      eventType,
+      reference,
+      orderingKey,
+      recipientCount: recipients.length,
+      createdAt,
+      body,
+      deliveries,
+    };
+  }
+}
