@@ -57,5 +57,5 @@ async function deactivateIfGone(deps: ActivityDeps, { id, endpointId }: Delivery
   const endpoint = await store.endpoints.find(endpointId);
   // An answer from before the endpoint was last changed says nothing of what it is now.
   if (endpoint?.active && endpoint.updatedAt <= last.startedAt)
-    await new EndpointOperations(deps).deactivateAsGone(endpointId);
+    await new EndpointOperations(deps, 'gone').update(endpointId, { active: false });
 }

@@ -104,10 +104,12 @@ export class BatchRoom {
     if (pending.length === 0) return;
     clearTimeout(this.commitTimer);
     [this.pending, this.commitTimer] = [[], undefined];
-    changeDeliveries(
-      this.services,
-      pending.map(({ change }) => change),
-    ).then(
+    const write = () =>
+      changeDeliveries(
+        this.services,
+        pending.map(({ change }) => change),
+      );
+    (this.services.runs.intake?.rightOfWay.standAside()?.then(write) ?? write()).then(
       (states) => {
         for (const { change, resolve } of pending) resolve(states.get(change.next.id));
       },

@@ -40,7 +40,7 @@ export function sendBatch(deps: ActivityDeps, announce: Announcer, ids: string[]
 }
 
 async function awaitRows(
-  { store, logger }: ActivityDeps,
+  { store, runs, logger }: ActivityDeps,
   batchId: string,
   ids: string[],
   signal: AbortSignal,
@@ -48,6 +48,7 @@ async function awaitRows(
   const deadline = Date.now() + ROWS_WAIT_MS;
   // They are written in one transaction. Only a send that raced with the batch can have written some of them before.
   for (let pauseMs = 5; ; pauseMs = Math.min(pauseMs * 1.5, SECOND)) {
+    await runs.intake?.rightOfWay.standAside();
     const found = await store.log.findAll(ids);
     const isLate = Date.now() > deadline;
     if (isLate) logger.warn({ batchId, missing: ids.length - found.size }, 'batch not in the log');
@@ -90,6 +91,7 @@ class BatchRun {
       for (const destination of this.waiting.keys()) await calls.resend(destination);
 
     while ((this.waiting.size > 0 || this.sending > 0) && !this.isOver()) {
+      await this.deps.runs.intake?.rightOfWay.standAside();
       const group = this.pick();
       if (group.length === 0) await batchRoom.changed();
       else await this.dispatch(group).catch((error) => this.abandon(group, error));
@@ -201,6 +203,7 @@ class BatchRun {
     const { deps } = this;
     const { row, destination, share } = picked;
     const slot = await deps.slots.acquireSpare(destination, target.maxConcurrency);
+    await deps.runs.intake?.rightOfWay.standAside();
     if (!slot || this.isOver() || deps.batchRoom.isHeld(destination) || hasExpired(row.state, Date.now())) {
       slot?.release();
       await deps.store.batches.claim(this.batchId, [{ id: row.state.id, until: null }]);

@@ -42,7 +42,8 @@ export function createActivities(deps: ActivityDeps) {
 
     // Work over many deliveries, a page at a time. Every page is safe to run twice.
     fanOut: refusingBadInput((event: EventRequest, id: string, page: PageQuery) => fanOut(deps, event, id, page)),
-    listForRetry: (filter: DeliveryFilter, page: PageQuery) => listForRetry(deps, filter, page),
+    listForRetry: (filter: DeliveryFilter, page: PageQuery, askedAt?: string) =>
+      listForRetry(deps, filter, page, askedAt),
     retryEach: (candidates: RetryCandidate[], statuses: DeliveryFilter['status'], pace?: JobPace) =>
       retryEach(deps, candidates, statuses, pace),
     listForReplay: (filter: ReplayFilter, page: PageQuery) => listForReplay(deps, filter, page),

@@ -59,7 +59,15 @@ export async function post(
   }
 
   const startedAt = Date.now();
-  const request = { url: target.url, headers, body, limits: options.policy, needsAnswer: isSubmission, signal };
+  const request = {
+    url: target.url,
+    isMerchants: target.isMerchants,
+    headers,
+    body,
+    limits: options.policy,
+    needsAnswer: isSubmission,
+    signal,
+  };
   // A worker that has stalled past its lease has been replaced.
   const notAfter = isSubmission ? leaseEnd(markedAt, options.policy) : undefined;
   const exchange = await slot.timed(() => deps.sender.post({ ...request, notAfter }));

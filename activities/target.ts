@@ -8,6 +8,7 @@ import type { ActivityDeps } from './deps';
 export interface Target extends Limits {
   url: string;
   destination: string;
+  isMerchants?: boolean;
   isFailing: boolean;
   credentials(): Credentials;
 }
@@ -54,6 +55,7 @@ function targetOf(
     destination: endpoint.id,
     maxConcurrency: endpoint.maxConcurrency ?? DEFAULT_MAX_CONCURRENCY,
     rateLimit: endpoint.rateLimit,
+    isMerchants: endpoint.merchantGuarded,
     isFailing: endpoint.failingSince !== null,
     credentials: endpoint.credentials,
   };

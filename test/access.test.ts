@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { readdirSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
@@ -10,11 +11,14 @@ import { QUICK, useStack } from './support/stack';
 const stack = useStack({ api: { publicUrl: 'https://hooks.example/', temporalUiUrl: 'https://temporal.example' } });
 const issue = async (account, body) => (await stack.api('POST', `/v1/accounts/${account}/tokens`, body)).body;
 
-async function merchant(account) {
+/** An account with one of everything, and a token with this access. */
+async function merchant(access, locked = true) {
+  const account = `${access}-${randomUUID()}`;
   const receiver = await startReceiver(({ body }) => (body === 'ok' ? 200 : 400));
-  const { id: endpointId } = await stack.createEndpoint({ account, url: receiver.url, maxAttempts: 1 });
+  const { id: endpointId } = await stack.createEndpoint({ account, url: receiver.url, maxAttempts: 1, locked });
   const failed = await stack.send({ endpointId, reference: 'shared', eventType: 'shared' });
-  const delivered = await stack.send({ endpointId, body: 'ok' });
+  const { id: eventId, deliveries } = await stack.client.publish({ account, eventType: 'shared', body: 'ok' });
+  const delivered = deliveries[0].id;
   const order = (await stack.client.submit({ endpointId, payload: {} })).id;
   await Promise.all([stack.client.result(failed), stack.client.result(delivered)]);
   const { jobId } = (await stack.api('POST', `${DELIVERIES}/retry`, { account, reference: 'none' })).body;
@@ -22,32 +26,56 @@ async function merchant(account) {
     account,
     receiver,
     endpointId,
+    eventId,
     failed,
     delivered,
     order,
     jobId,
-    api: restClient(stack.url, (await issue(account)).token),
+    api: await stack.tokenOf(account, access),
   };
 }
 
-/** Every route that the API describes, so that a new one is tested without being listed here. */
-async function routesAbout({ account, endpointId, failed, jobId }) {
-  const ids = { '/v1/accounts': account, [ENDPOINTS]: endpointId, [DELIVERIES]: failed, '/v1/jobs': jobId };
+/** Every route that the API describes, so that a new one is tested without being listed here. Deletions come last. */
+async function routesAbout({ account, endpointId, eventId, failed, jobId, receiver }) {
+  const ids = {
+    '/v1/accounts': account,
+    [ENDPOINTS]: endpointId,
+    [DELIVERIES]: failed,
+    '/v1/jobs': jobId,
+    '/v1/events': eventId,
+  };
+  const bodies = { [ENDPOINTS]: { url: receiver.url }, [`${ENDPOINTS}/{id}/replay`]: { since: new Date() } };
   const { paths } = (await stack.api('GET', '/openapi.json')).body;
-  return Object.entries(paths).flatMap(([template, methods]) =>
+  const routes = Object.entries(paths).flatMap(([template, methods]) =>
     Object.keys(methods).map((method) => ({
       method: method.toUpperCase(),
       template,
-      path: template.replace('{id}', ids[template.split('/{id}')[0]]),
+      path: template.replace('{id}', ids[template.split('/{id}')[0]]).replace('{name}', 'shared'),
+      body: method === 'get' ? undefined : (bodies[template] ?? {}),
     })),
   );
+  return routes.sort((a, b) => Number(a.method === 'DELETE') - Number(b.method === 'DELETE'));
 }
+
+const ALLOWED = {
+  read: [
+    ...['healthz', 'readyz', 'me', 'event-types', 'accounts/{id}', 'jobs', 'jobs/{id}'],
+    ...['deliveries', 'deliveries/{id}', 'deliveries/{id}/attempts'],
+    ...['endpoints', 'endpoints/{id}', 'endpoints/{id}/stats', 'endpoints/{id}/line'],
+  ].map((path) => `GET /${path}`),
+  retry: ['POST /deliveries/retry', 'POST /deliveries/{id}/retry', 'POST /endpoints/{id}/test', 'DELETE /jobs/{id}'],
+  manage: ['GET /events', 'GET /events/{id}', 'POST /events/preview', 'POST /endpoints'],
+  unlocked: [
+    ...['PATCH /endpoints/{id}', 'DELETE /endpoints/{id}', 'GET /endpoints/{id}/secret'],
+    ...['POST /endpoints/{id}/rotate-secret', 'POST /endpoints/{id}/replay'],
+  ],
+};
 
 describe("an account's token", () => {
   let mine;
   let theirs;
   beforeAll(async () => {
-    [mine, theirs] = await Promise.all([merchant('mine'), merchant('theirs')]);
+    [mine, theirs] = await Promise.all([merchant('retry'), merchant('retry', false)]);
   });
 
   test('is needed, or the key, on every route but the probes', async () => {
@@ -59,58 +87,63 @@ describe("an account's token", () => {
     expect([...new Set(open)]).toEqual(['/healthz', '/readyz']);
   });
 
-  test('reads and changes nothing of another account on any route', async () => {
-    const snapshot = () =>
-      Promise.all([DELIVERIES, ENDPOINTS].map(async (path) => (await stack.api('GET', `${path}?account=theirs`)).body));
-    const before = await snapshot();
-    const routes = await routesAbout(theirs);
-    expect(routes.length).toBeGreaterThan(25);
-    for (const { method, template, path } of routes.filter((route) => !/z$|^\/v1\/me$/.test(route.path))) {
-      const isList = !template.includes('{id}');
-      const answer = await mine.api(
-        method,
-        isList && method === 'GET' ? `${path}?account=theirs` : path,
-        method === 'GET' ? undefined : isList ? { account: 'theirs' } : {},
+  test.concurrent.each(['read', 'retry', 'manage'])(
+    'with %s access reads and changes nothing of another account',
+    async (access) => {
+      const { account } = theirs;
+      const own = await merchant(access);
+      const lists = [DELIVERIES, ENDPOINTS, '/v1/events', '/v1/jobs'];
+      const snapshot = () =>
+        Promise.all(lists.map(async (path) => (await stack.api('GET', `${path}?account=${account}`)).body));
+      const before = await snapshot();
+      const routes = await routesAbout(theirs);
+      expect(routes.length).toBeGreaterThan(35);
+      for (const { method, template, path, body } of routes.filter(
+        (route) => !/z$|^\/v1\/(me|event-types)$/.test(route.path),
+      )) {
+        const isList = !template.includes('{id}');
+        const answer = await own.api(
+          method,
+          isList && !body ? `${path}?account=${account}` : path,
+          body && isList ? { ...body, account } : body,
+        );
+        expect([403, 404], `${method} ${template}`).toContain(answer.status);
+      }
+      const queries = [`endpointId=${theirs.endpointId}`, 'reference=shared', 'eventType=shared'].map(
+        (query) => `${DELIVERIES}?${query}`,
       );
-      expect([403, 404], `${method} ${template}`).toContain(answer.status);
+      for (const path of [...lists, ...queries, `${ENDPOINTS}?search=127`])
+        expect((await own.api('GET', path)).text).not.toContain(account);
+      expect((await own.api('POST', `${DELIVERIES}/retry`, { endpointId: theirs.endpointId })).body.matched ?? 0).toBe(
+        0,
+      );
+      expect(await snapshot()).toEqual(before);
+      expect((await own.api('GET', '/v1/me')).body).toEqual({ account: own.account, access, temporalRunsUrl: null });
+    },
+  );
+
+  test.concurrent.each([
+    ['read', false, ['read']],
+    ['retry', false, ['read', 'retry']],
+    ['manage', true, ['read', 'retry', 'manage']],
+    ['manage', false, ['read', 'retry', 'manage', 'unlocked']],
+  ])('with %s access, where locked is %s, may call exactly the routes of %j', async (access, locked, groups) => {
+    const own = await merchant(access, locked);
+    const allowed = [];
+    for (const { method, template, path, body } of await routesAbout(own)) {
+      const { status, text } = await own.api(method, path, body);
+      if (status < 300) allowed.push(`${method} ${template.replace(/^\/v1(\/webhooks)?/, '')}`);
+      else expect([status, text.includes('API key')], `${method} ${template}`).toEqual([403, false]);
     }
-    for (const query of [`endpointId=${theirs.endpointId}`, 'reference=shared', 'eventType=shared', '']) {
-      expect((await mine.api('GET', `${DELIVERIES}?${query}`)).text).not.toContain('theirs');
-    }
-    expect((await mine.api('GET', ENDPOINTS)).body.data.map(({ id }) => id)).toEqual([mine.endpointId]);
-    expect((await mine.api('POST', `${DELIVERIES}/retry`, { endpointId: theirs.endpointId })).body.matched).toBe(0);
-    expect(await snapshot()).toEqual(before);
-    expect((await theirs.api('GET', '/v1/me')).body).toEqual({ account: 'theirs', temporalRunsUrl: null });
+    expect(allowed.sort()).toEqual(groups.flatMap((group) => ALLOWED[group]).sort());
   });
 
-  test('may only read its own, retry its failed webhooks and test its endpoints', async () => {
+  test('retries only failed webhooks', async () => {
     for (const id of [mine.delivered, mine.order])
       expect((await mine.api('POST', `${DELIVERIES}/${id}/retry`)).status).toBe(403);
     for (const filter of [{ status: 'success' }, { kind: 'submission' }, { ratePerSecond: 1000 }]) {
       expect((await mine.api('POST', `${DELIVERIES}/retry`, filter)).status).toBe(403);
     }
-    const allowed = [];
-    for (const { method, template, path } of await routesAbout(mine)) {
-      const { status } = await mine.api(method, path);
-      if (status < 300) allowed.push(`${method} ${template.replace(/^\/v1(\/webhooks)?/, '')}`);
-      else expect(status, `${method} ${template}`).toBe(403);
-    }
-    expect(allowed.sort()).toEqual(
-      [
-        ...[
-          '/accounts/{id}',
-          '/deliveries',
-          '/deliveries/{id}',
-          '/endpoints',
-          '/endpoints/{id}',
-          '/endpoints/{id}/stats',
-          '/endpoints/{id}/line',
-          '/deliveries/{id}/attempts',
-        ].map((path) => `GET ${path}`),
-        ...['GET /healthz', 'GET /readyz', 'GET /me', 'GET /jobs', 'GET /jobs/{id}', 'DELETE /jobs/{id}'],
-        ...['POST /deliveries/retry', 'POST /deliveries/{id}/retry', 'POST /endpoints/{id}/test'],
-      ].sort(),
-    );
   });
 
   test('stops working when it expires or is revoked, and travels in the fragment of the portal link', async () => {

@@ -77,7 +77,7 @@ describe.concurrent('a bulk retry', () => {
     const { jobId } = await start(shared, { endpointId, ratePerSecond: 1 });
     expect((await shared.api('DELETE', `/v1/jobs/${jobId}`)).body.status).toBe('stopped');
     const { retried } = await shared.temporal.workflow.getHandle(jobId).result();
-    expect(await readJob(shared, jobId)).toEqual({
+    expect(await readJob(shared, jobId)).toMatchObject({
       id: jobId,
       type: 'bulkRetry',
       status: 'stopped',

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { describe, expect, test } from 'vitest';
 import { standardSignature } from '../src/http/signing';
 import { accessibilityFaults, useBrowser } from './support/browser';
+import { button, confirm, dialog, hasRows, hasStatus, link, portalOf, rows, sees } from './support/portal';
 import { inTurn, ORDER, respond, startReceiver } from './support/receiver';
 import { API_KEY, DELIVERIES, ENDPOINTS } from './support/rest';
 import { PATIENT, useStack } from './support/stack';
@@ -13,31 +14,7 @@ const stack = useStack({ api: { temporalUiUrl: TEMPORAL_UI } });
 const openTab = useBrowser();
 
 const newAccount = () => `shop-${randomUUID()}`;
-const go = (page, route) => page.goto(`${stack.url}/#${route}`);
-const button = (scope, name) => scope.getByRole('button', { name, exact: true });
-const link = (scope, name) => scope.getByRole('link', { name, exact: true });
-const sees = (scope, text) => scope.getByText(text).first().waitFor();
-const rows = (page) => page.locator('.list tbody tr');
-const hasRows = (page, count) => until(async () => (await rows(page).count()) === count);
-const hasStatus = (page, label) => page.locator('.page-header').getByText(label, { exact: true }).waitFor();
-const dialog = (page) => page.getByRole('dialog');
-
-async function confirm(page, label) {
-  await button(dialog(page), label).click();
-  await button(dialog(page), label).waitFor({ state: 'detached' });
-}
-
-async function openAsOperator(route = '/') {
-  const { page } = await openTab(`${stack.url}/#token=${API_KEY}`);
-  await sees(page, 'Delivery history');
-  await go(page, route);
-  return page;
-}
-
-async function openAsMerchant(account) {
-  const { portalUrl } = (await stack.api('POST', `/v1/accounts/${account}/tokens`)).body;
-  return (await openTab(portalUrl)).page;
-}
+const { go, openAsOperator, openAsMerchant } = portalOf(stack, openTab);
 
 /** A webhook that has used its only attempt. A second request would succeed. */
 async function failedWebhook(request = {}, answer = { status: 503, body: 'Down for maintenance' }) {
@@ -72,12 +49,12 @@ describe('signing in', () => {
 
     await button(page, 'Sign out').click();
     await button(page, 'Sign in').waitFor();
-    expect(await page.evaluate('sessionStorage.length + localStorage.length')).toBe(0);
+    expect(await page.evaluate('JSON.stringify([sessionStorage, localStorage])')).not.toContain(API_KEY);
   });
 
   test('a wrong key is explained, and the right one, typed, leads to the page that was asked for', async () => {
     const { page } = await openTab(`${stack.url}/#/endpoints`);
-    await page.getByLabel('API key or token').fill('wrong');
+    await page.getByLabel('API key, token or portal link').fill('wrong');
     await page.keyboard.press('Enter');
     await sees(page.getByRole('alert'), 'The key is wrong');
     expect(await accessibilityFaults(page)).toEqual([]);
@@ -408,6 +385,7 @@ test('an endpoint is added, edited without losing what is hidden, rotated, teste
   await rows(page).getByRole('link').click();
   await button(page, 'Edit').click();
   await field('Retry policy').getByText('opentiendas').waitFor({ state: 'attached' });
+  await field('Events').selectOption('chosen');
   await field('Event types').fill('invoice.paid, refund.made');
   await confirm(page, 'Save');
   await sees(page, 'invoice.paid, refund.made');
@@ -453,6 +431,9 @@ test('every page passes axe in light and dark, and fits a phone', async () => {
     [`/endpoints/${endpoint.id}`]: 'Show as a table',
     [`/endpoints?account=${account}`]: '1 attempt',
     '/?search=nothing': 'No delivery matches',
+    '/events': 'Everything that was published',
+    '/event-types': 'The catalogue is empty',
+    '/jobs': 'Bulk retries and replays',
     '/nowhere': 'No such page',
   };
   const page = await openAsOperator();

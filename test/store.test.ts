@@ -43,6 +43,7 @@ describe.each(Object.keys(NEW_DATABASE))('the store on %s', (engine) => {
       settings: {
         account: id,
         url,
+        ...{ filter: null, description: null, metadata: {}, locked: true, merchantGuarded: false, deactivation: null },
         active: true,
         eventTypes: null,
         policy: null,
@@ -108,6 +109,7 @@ describe.each(Object.keys(NEW_DATABASE))('the store on %s', (engine) => {
       attempts: [attempt],
       attemptsCursor: null,
       workflowId: state.id,
+      isCancelPending: false,
       upcoming: expect.any(Array),
     });
     expect((await store.stats.withHealth([{ id: 'whole' }]))[0].health).toEqual({
@@ -207,6 +209,9 @@ describe.each(Object.keys(NEW_DATABASE))('the store on %s', (engine) => {
     ];
     await store.retention.deleteLeftovers(Date.now());
     expect(await store.failures.recent('there', 0)).toEqual({ count: 1, lastAt: expect.any(Number) });
-    expect(await Promise.all(tokens.map((token) => store.accounts.ownerOfToken(token)))).toEqual(['a', undefined]);
+    expect(await Promise.all(tokens.map((token) => store.accounts.grantOf(token)))).toEqual([
+      { account: 'a', access: 'retry' },
+      undefined,
+    ]);
   });
 });

@@ -10,7 +10,7 @@ const MAX_PAGE_SIZE = 200;
 export function bulkRetry(input: JobInput<DeliveryFilter>): Promise<Job> {
   return runJob(
     input,
-    (page) => repeatUntilDone('listForRetry', 'read a page', input.filter, page),
+    (page) => repeatUntilDone('listForRetry', 'read a page', input.filter, page, input.askedAt),
     (data, pace) =>
       repeatLongUntilDone('retryEach', `retry ${data.length} deliveries`, data, input.filter.status, pace),
   );
@@ -29,14 +29,22 @@ export function eventReplay(input: JobInput<ReplayFilter>): Promise<Job> {
 async function runJob<T>(
   input: JobInput<{ account?: string }>,
   list: (page: PageQuery) => Promise<Page<T>>,
-  work: (items: T[], pace: JobPace) => Promise<void>,
+  work: (items: T[], pace: JobPace) => Promise<unknown>,
 ): Promise<Job> {
   const { filter, ratePerSecond, matched } = input;
-  let { cursor, retried } = input;
+  let { cursor, retried, blocked = 0 } = input;
   let stopped = false;
   const job = (status: Job['status']): Job => {
     const { workflowId: id, workflowType } = workflowInfo();
-    return { id, type: workflowType as Job['type'], status, account: filter.account ?? null, matched, retried };
+    return {
+      id,
+      type: workflowType as Job['type'],
+      status,
+      account: filter.account ?? null,
+      matched,
+      retried,
+      blocked,
+    };
   };
   const stop = () => {
     stopped = true;
@@ -47,11 +55,13 @@ async function runJob<T>(
   const limit = Math.min(ratePerSecond, MAX_PAGE_SIZE);
   const pace = { gapMs: SECOND / ratePerSecond, yields: input.yields };
   while (!stopped) {
-    if (workflowInfo().continueAsNewSuggested) await continueAsNew({ ...input, cursor, retried });
+    if (workflowInfo().continueAsNewSuggested) await continueAsNew({ ...input, cursor, retried, blocked });
     const pageAt = Date.now();
     const { data, nextCursor } = await list({ limit, cursor });
-    if (data.length > 0) await work(data, pace);
-    retried += data.length;
+    // Work that tells no counts has done all its items.
+    const counts = (data.length > 0 ? await work(data, pace) : undefined) as Partial<Job> | undefined;
+    retried += counts?.retried ?? data.length;
+    blocked += counts?.blocked ?? 0;
     if (nextCursor === null) return job('completed');
     cursor = nextCursor;
     const nextPageAt = pageAt + (data.length / ratePerSecond) * SECOND;

@@ -1,7 +1,9 @@
 import { render } from 'preact';
 import { App } from './shell/app';
-import { takeCredentialFromAddress } from './state/credential';
+import { shareCredentialWithTabs, takeCredentialFromAddress } from './state/credential';
+import { keepFocusNearby } from './state/focus';
 import { address } from './state/route';
+import { enterHistoryEntry } from './state/scroll';
 import './styles/base.css';
 import './styles/controls.css';
 import './styles/layout.css';
@@ -10,9 +12,11 @@ import './styles/details.css';
 
 function followAddress(): void {
   takeCredentialFromAddress();
-  address.set(location.hash);
+  enterHistoryEntry();
+  address.value = location.hash;
 }
 
 addEventListener('hashchange', followAddress);
 followAddress();
-render(<App />, document.body);
+keepFocusNearby();
+void shareCredentialWithTabs().then(() => render(<App />, document.body));

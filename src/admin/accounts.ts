@@ -1,3 +1,6 @@
+import type { Access } from '../core/access';
+import { OPERATOR_ACCOUNT } from '../core/delivery';
+import { invalidField } from '../core/errors';
 import { DAY, toIso } from '../core/time';
 import type { Services } from '../sending/services';
 import { recheckWaiting } from './recheck';
@@ -11,9 +14,15 @@ export class AccountOperations {
     if (!supported) await recheckWaiting(this.services, { account });
   }
 
-  async issueToken(account: string, expiresInMs = DAY): Promise<{ token: string; expiresAt: string }> {
+  async issueToken(account: string, expiresInMs = DAY, access?: Access): Promise<{ token: string; expiresAt: string }> {
+    if (account === OPERATOR_ACCOUNT && access === 'manage') {
+      throw invalidField('access', `cannot be manage for ${OPERATOR_ACCOUNT}, whose events tell of every account.`);
+    }
     const expiresAt = Date.now() + expiresInMs;
-    return { token: await this.services.store.accounts.issueToken(account, expiresAt), expiresAt: toIso(expiresAt) };
+    return {
+      token: await this.services.store.accounts.issueToken(account, expiresAt, access),
+      expiresAt: toIso(expiresAt),
+    };
   }
 
   revokeTokens(account: string): Promise<void> {

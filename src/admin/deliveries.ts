@@ -1,7 +1,7 @@
 import { setTimeout } from 'node:timers/promises';
 import { Deliveries } from '../client/deliveries';
 import { claimantOf } from '../client/priority';
-import { type DeliveryRecord, type DeliveryState, isFinal, type Kind } from '../core/delivery';
+import { type DeliveryRecord, type DeliveryState, isFinal, type Kind, type Status } from '../core/delivery';
 import { notFound } from '../core/errors';
 import { deliveryId, eventId } from '../core/ids';
 import type { DeliveryRequest, EventRequest, Published, RetryOptions, SendRequest } from '../core/request';
@@ -47,6 +47,7 @@ export class DeliveryOperations {
           ...state,
           body: request.body,
           workflowId: state.id,
+          isCancelPending: false,
           attempts: record?.attempts ?? [],
           attemptsCursor: record?.attemptsCursor ?? null,
           upcoming: [],
@@ -83,12 +84,14 @@ export class DeliveryOperations {
     return this.deliveries.retry(id, typeof conditions === 'number' ? { ifRound: conditions } : conditions);
   }
 
-  async cancel({ id }: Pick<DeliveryState, 'id'>): Promise<void> {
+  /** Returns the status that the log then shows, if it has the delivery. */
+  async cancel({ id }: Pick<DeliveryState, 'id'>): Promise<Status | undefined> {
     await this.deliveries.cancel(id);
+    await this.services.store.log.noteCancel(id);
     const deadline = Date.now() + CANCEL_WAIT_MS;
-    for (let pauseMs = 10; Date.now() < deadline; pauseMs *= 1.3) {
-      const stored = await this.services.store.log.find(id);
-      if (stored && isFinal(stored.state)) return;
+    for (let pauseMs = 10; ; pauseMs *= 1.3) {
+      const state = (await this.services.store.log.find(id))?.state;
+      if ((state && isFinal(state)) || Date.now() > deadline) return state?.status;
       await setTimeout(pauseMs);
     }
   }

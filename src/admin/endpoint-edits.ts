@@ -1,22 +1,66 @@
 // What each kind of request makes of an endpoint's settings and credentials.
 import querystring from 'node:querystring';
-import type { Credentials, EndpointInput, EndpointPatch } from '../core/endpoint';
+import { forbidden, lockedEndpoint } from '../core/access';
+import type { Credentials, Editor, EndpointInput, EndpointPatch } from '../core/endpoint';
 import { invalidField } from '../core/errors';
 import { sha256 } from '../core/ids';
+import { toIso } from '../core/time';
 import { generateSecret } from '../http/signing';
 import type { EndpointContent } from '../store/endpoints';
 
 const MAX_RETIRING_SECRETS = 5;
 const MAX_ROTATED_OUT = 1000;
 
-const DEFAULTS = { eventTypes: null, policy: null, maxAttempts: null, rateLimit: null, maxConcurrency: null };
+const DEFAULTS = {
+  ...{ eventTypes: null, filter: null, description: null, metadata: {} },
+  ...{ policy: null, maxAttempts: null, rateLimit: null, maxConcurrency: null },
+};
+const OPERATORS_FIELDS = ['policy', 'maxAttempts', 'maxConcurrency', 'locked'] as const;
 
 /** A PUT is often a repeat of an old one, so it cannot bring back a secret that may have leaked since. */
 export function replaced(current: EndpointContent | undefined, input: EndpointInput): EndpointContent {
-  const { account, url, active = true } = { ...input, ...current?.settings };
+  const {
+    account,
+    url,
+    active = true,
+    locked = true,
+    merchantGuarded = false,
+    deactivation = null,
+  } = { ...input, ...current?.settings };
   const credentials = { secret: generateSecret(), retiring: [], basicAuth: null, ...current?.credentials, headers: {} };
   const secret = input.secret !== undefined && wasRotatedOut(credentials, input.secret) ? undefined : input.secret;
-  return merged({ settings: { ...DEFAULTS, account, url, active }, credentials }, { ...input, secret });
+  const settings = { ...DEFAULTS, account, url, active, locked, merchantGuarded, deactivation };
+  return merged({ settings, credentials }, { ...input, secret });
+}
+
+/** What follows from who has made `after` of `before` by asking for `patch`. Throws if that one may not. */
+export function editedBy(
+  editor: Editor,
+  patch: EndpointPatch,
+  before: EndpointContent | undefined,
+  { settings, credentials }: EndpointContent,
+): EndpointContent {
+  const hasMoved = before !== undefined && !isSameOrigin(before.settings.url, settings.url);
+  const wasActive = before?.settings.active ?? true;
+  const deactivation = settings.active
+    ? null
+    : wasActive
+      ? { cause: editor, at: toIso(Date.now()) }
+      : settings.deactivation;
+  if (editor !== 'merchant') {
+    return {
+      settings: { ...settings, deactivation, merchantGuarded: settings.merchantGuarded && !hasMoved },
+      credentials,
+    };
+  }
+  if (before?.settings.locked) throw lockedEndpoint();
+  const taken = OPERATORS_FIELDS.find((field) => patch[field] !== undefined);
+  if (taken) throw forbidden(`${taken}: only the sender can set this.`);
+  return {
+    settings: { ...settings, deactivation, locked: false, merchantGuarded: true },
+    // The operator's headers must not follow a merchant to another server.
+    credentials: hasMoved && !patch.headers ? { ...credentials, headers: {} } : credentials,
+  };
 }
 
 export function patched(current: EndpointContent, patch: EndpointPatch): EndpointContent {
@@ -48,9 +92,14 @@ function merged({ settings, credentials }: EndpointContent, patch: EndpointPatch
     throw invalidField('basicAuth', 'is null, but the url has a user or password. Leave one of them out.');
   }
   // Reads never show the password, so a new URL lacks it. But it must not go to another server.
-  const keepsLogin = basicAuth !== null && new URL(url).origin === new URL(settings.url).origin;
+  const keepsLogin = basicAuth !== null && isSameOrigin(url, settings.url);
   return {
-    settings: { ...settings, ...given, url },
+    settings: {
+      ...settings,
+      ...given,
+      url,
+      metadata: patch.metadata === undefined ? settings.metadata : (patch.metadata ?? {}),
+    },
     credentials: {
       ...credentials,
       secret,
@@ -59,6 +108,10 @@ function merged({ settings, credentials }: EndpointContent, patch: EndpointPatch
       basicAuth: login ?? (keepsLogin ? credentials.basicAuth : null),
     },
   };
+}
+
+function isSameOrigin(first: string, second: string): boolean {
+  return new URL(first).origin === new URL(second).origin;
 }
 
 /** Moves a user and password out of a URL, which is stored and shown in the clear. */

@@ -1,7 +1,9 @@
 import { z } from 'zod';
 import { startDelivery } from '../client/start-once';
+import { lockedEndpoint } from '../core/access';
 import { OPERATOR_ACCOUNT } from '../core/delivery';
 import {
+  type Editor,
   type Endpoint,
   type EndpointInput,
   type EndpointPatch,
@@ -12,9 +14,9 @@ import {
   type SavedEndpoint,
   TEST_EVENT_TYPE,
 } from '../core/endpoint';
-import { notFound } from '../core/errors';
+import { hasCode, idempotencyConflict, invalidField, notFound } from '../core/errors';
 import { idSchema } from '../core/fields';
-import { deliveryId, ID_PATTERN, randomId } from '../core/ids';
+import { deliveryId, derivedId, ID_PATTERN, randomId } from '../core/ids';
 import type { LineSummary } from '../core/line';
 import { resolvePolicy } from '../core/policy-catalog';
 import { DAY, toIso } from '../core/time';
@@ -24,17 +26,43 @@ import { raiseAlert } from '../sending/alerts';
 import type { Services } from '../sending/services';
 import type { EndpointChange, EndpointContent } from '../store/endpoints';
 import { EMPTY_LINE } from '../store/lines';
-import { patched, replaced, rotated } from './endpoint-edits';
+import { editedBy, patched, replaced, rotated } from './endpoint-edits';
 import { recheckWaiting } from './recheck';
 
 const ROTATION_OVERLAP_MS = DAY;
 
 export class EndpointOperations {
-  constructor(private readonly services: Services) {}
+  /** A merchant's account is not checked here: see `src/api/scope.ts`. */
+  constructor(
+    private readonly services: Services,
+    private readonly editor: Editor = 'operator',
+  ) {}
 
-  /** The secret is returned here and by `rotateSecret`, and never again. */
-  create(input: EndpointInput): Promise<SavedEndpoint> {
-    return this.upsert(randomId('ep'), input);
+  /** The same operations, as somebody else's. */
+  by(editor: Editor): EndpointOperations {
+    return new EndpointOperations(this.services, editor);
+  }
+
+  /** With a key, a repeat for the same URL returns the endpoint that the first call made, and its secret. */
+  async create(input: EndpointInput, idempotencyKey?: string): Promise<SavedEndpoint> {
+    if (idempotencyKey === undefined) return this.upsert(randomId('ep'), input);
+    const id = derivedId('ep', [input.account, this.editor, idempotencyKey]);
+    try {
+      return await this.upsert(id, input, { onlyIf: 'unused' });
+    } catch (error) {
+      if (!hasCode(error, 'invalid_state')) throw error;
+      const earlier = await this.services.store.endpoints.find(id);
+      if (earlier?.url !== replaced(undefined, input).settings.url) throw idempotencyConflict(id);
+      return { ...earlier, secret: await this.secretOf(id) };
+    }
+  }
+
+  async secretOf(id: string): Promise<string> {
+    const endpoint = (await this.services.store.endpoints.recipients([id])).get(id);
+    if (!endpoint) throw notFound('endpoint', id);
+    if (this.editor === 'merchant' && endpoint.locked) throw lockedEndpoint();
+    this.services.logger.info({ endpointId: id, by: this.editor }, 'secret read');
+    return endpoint.credentials().secret;
   }
 
   /**
@@ -44,7 +72,7 @@ export class EndpointOperations {
   async upsert(id: string, input: EndpointInput, { onlyIf }: { onlyIf?: OnlyIf } = {}): Promise<SavedEndpoint> {
     validate(z.object({ id: idSchema, onlyIf: onlyIfSchema.optional() }), { id, onlyIf });
     const given = validate(endpointInputSchema, input);
-    const { before, after, secret } = await this.save(id, given, (current) => replaced(current, given), { onlyIf });
+    const { before, after, secret } = await this.save(id, given, (current) => replaced(current, given), onlyIf);
     if (!before) return { ...after, secret };
     return (given.secret ?? secret) === secret ? after : { ...after, secretIgnored: true };
   }
@@ -66,7 +94,7 @@ export class EndpointOperations {
   }
 
   async delete(id: string): Promise<void> {
-    if (!(await this.services.store.endpoints.delete(id))) throw notFound('endpoint', id);
+    if (!(await this.services.store.endpoints.delete(id, this.editor === 'merchant'))) throw notFound('endpoint', id);
     await recheckWaiting(this.services, { endpointId: id });
   }
 
@@ -75,41 +103,44 @@ export class EndpointOperations {
     id: string,
     { secret = generateSecret(), overlapMs = ROTATION_OVERLAP_MS } = {},
   ): Promise<{ secret: string }> {
-    await this.services.store.endpoints.save(id, (current) => rotated(existing(id, current), secret, overlapMs));
+    await this.save(id, {}, (current) => rotated(existing(id, current), secret, overlapMs));
     return { secret };
   }
 
-  /** Sends a sample webhook, once and at once, whatever the endpoint's schedule. */
-  async sendTest(endpoint: Endpoint): Promise<{ id: string }> {
-    const { runs, catalog } = this.services;
-    const body = JSON.stringify({
-      type: TEST_EVENT_TYPE,
-      timestamp: toIso(Date.now()),
-      data: { endpointId: endpoint.id },
-    });
+  /** Sends a sample webhook, or an event type's example, once and at once, whatever the endpoint's schedule. */
+  async sendTest(endpoint: Endpoint, eventType?: string): Promise<{ id: string }> {
+    const { runs, catalog, store } = this.services;
+    const sample = { type: TEST_EVENT_TYPE, timestamp: toIso(Date.now()), data: { endpointId: endpoint.id } };
+    const body =
+      eventType === undefined ? JSON.stringify(sample) : (await store.eventTypes.find(eventType))?.exampleText;
+    if (!body)
+      throw invalidField('eventType', 'has no example in the catalogue. Choose one that has, or leave it out.');
+    // It is signed like the real thing, so it says that it is not.
+    const content =
+      eventType === undefined
+        ? { eventType: TEST_EVENT_TYPE }
+        : { eventType, reference: TEST_EVENT_TYPE, headers: { 'Postrider-Test': 'true' } };
     const { policy } = resolvePolicy(catalog, 'webhook', endpoint.policy ?? undefined);
     const override = policy.initialDelayMs > 0 ? { policy: { ...policy, initialDelayMs: 0 } } : {};
-    const request = { endpointId: endpoint.id, eventType: TEST_EVENT_TYPE, body, maxAttempts: 1, ...override };
+    const request = { endpointId: endpoint.id, ...content, body, maxAttempts: 1, ...override };
     const id = deliveryId('webhook', request);
     await startDelivery(runs, 'webhook', request, id, endpoint.account);
     return { id };
-  }
-
-  /** For a receiver that answered 410. */
-  async deactivateAsGone(id: string): Promise<void> {
-    const patch = { active: false };
-    await this.save(id, patch, (current) => patched(existing(id, current), patch), { cause: 'gone' });
   }
 
   private async save(
     id: string,
     patch: EndpointPatch,
     edit: (current: EndpointContent | undefined) => EndpointContent,
-    { cause = 'operator', onlyIf }: { cause?: 'operator' | 'gone'; onlyIf?: OnlyIf } = {},
+    onlyIf?: OnlyIf,
   ): Promise<EndpointChange> {
-    const { services } = this;
-    if (patch.policy) resolvePolicy(services.catalog, 'webhook', patch.policy);
-    const change = await services.store.endpoints.save(id, edit, onlyIf);
+    const { services, editor: cause } = this;
+    if (patch.policy && cause === 'operator') resolvePolicy(services.catalog, 'webhook', patch.policy);
+    const change = await services.store.endpoints.save(
+      id,
+      (current) => editedBy(cause, patch, current, edit(current)),
+      onlyIf,
+    );
     const { account, url, active, updatedAt } = change.after;
     if (change.before) await services.calls.resend(id);
     if (patch.active === false) await recheckWaiting(services, { endpointId: id });

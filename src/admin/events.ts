@@ -1,11 +1,24 @@
 import { notFound } from '../core/errors';
-import type { EventRecord } from '../core/event';
+import { type EventRecord, type EventSummary, matcherOf, type Subscription } from '../core/event';
 import { ID_PATTERN } from '../core/ids';
 import { toIso } from '../core/time';
 import type { Services } from '../sending/services';
 
+const PREVIEWED = 20;
+
 export class EventOperations {
   constructor(private readonly services: Services) {}
+
+  /** The account's latest events, each with whether an endpoint with this subscription would have taken it. */
+  async preview(account: string, subscription: Subscription): Promise<(EventSummary & { matches: boolean })[]> {
+    const { events } = this.services.store;
+    const { data } = await events.list({ account }, { limit: PREVIEWED });
+    const stored = await events.findAll(data.map(({ id }) => id));
+    return data.flatMap((summary) => {
+      const request = stored.get(summary.id)?.request;
+      return request ? [{ ...summary, matches: matcherOf(request)(subscription) }] : [];
+    });
+  }
 
   /** With `ofAccount`, another account's event is not found. */
   async read(id: string, ofAccount?: string): Promise<EventRecord> {

@@ -1,6 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
 import { isOpen } from '../client/runs';
 import { callWorker } from '../client/temporal-call';
+import { forbidden } from '../core/access';
 import type { Endpoint } from '../core/endpoint';
 import { hasCode, notFound, PostriderError } from '../core/errors';
 import { type ReplayRequest, replaySchema } from '../core/event';
@@ -12,6 +13,7 @@ import {
   JOB_TYPES,
   type Job,
   type JobInput,
+  type JobReport,
   type Page,
   type PageQuery,
   type ReplayFilter,
@@ -55,7 +57,12 @@ export class JobOperations {
     const matched = await this.services.store.history.count(filter);
     if (dryRun) return { jobId: null, matched };
     const input: JobInput<DeliveryFilter> = { filter, ratePerSecond, matched, retried: 0 };
-    const entry = { id: randomId('job'), type: 'bulkRetry', account: filter.account ?? null };
+    const entry = {
+      id: randomId('job'),
+      type: 'bulkRetry',
+      account: filter.account ?? null,
+      scope: JSON.stringify(filter),
+    };
     await this.launch(entry, input, `Retry ${matched} deliveries`, byToken);
     return { jobId: entry.id, matched };
   }
@@ -79,7 +86,7 @@ export class JobOperations {
     if (!endpoint.active)
       throw new PostriderError('invalid_state', `Endpoint ${endpointId} is inactive. Activate it, and then replay.`);
     const ratePerSecond = byToken ? TOKEN_LIMITS.ratePerSecond : DEFAULT_RATE_PER_SECOND;
-    const entry = { id: randomId('job'), type: 'eventReplay', account };
+    const entry = { id: randomId('job'), type: 'eventReplay', account, scope: JSON.stringify({ endpointId }) };
     await this.launch(
       entry,
       { filter, ratePerSecond, matched, retried: 0 },
@@ -90,36 +97,50 @@ export class JobOperations {
   }
 
   /** Newest first. It leaves out those that Temporal has forgotten. */
-  async list(account: string | undefined, page: PageQuery): Promise<Page<Job & { createdAt: string }>> {
+  async list(account: string | undefined, page: PageQuery): Promise<Page<JobReport>> {
     const { data, nextCursor } = await this.services.store.jobs.list(account, page);
-    const jobs = await Promise.all(
-      data.map(({ id, createdAt }) =>
-        this.read(id).then(
-          (job) => [{ ...job, createdAt: toIso(createdAt) }],
-          (error) => (hasCode(error, 'not_found') ? [] : Promise.reject(error)),
-        ),
-      ),
-    );
-    return { data: jobs.flat(), nextCursor };
+    const readIfKnown = (id: string) =>
+      this.read(id).catch((error) => (hasCode(error, 'not_found') ? [] : Promise.reject(error)));
+    return { data: (await Promise.all(data.map(({ id }) => readIfKnown(id)))).flat(), nextCursor };
   }
 
   /** With `account`, a job that is not limited to that account is not found. */
-  async read(id: string, account?: string): Promise<Job> {
-    const { runs } = this.services;
+  async read(id: string, account?: string): Promise<JobReport> {
+    const { runs, store } = this.services;
     const run = ID_PATTERN.test(id) ? await runs.describe(id) : undefined;
     const type = JOB_TYPES.find((each) => each === run?.type);
     if (!run || !type) throw notFound('job', id);
     const handle = runs.temporal.workflow.getHandle(id);
     const ask = (): Promise<Job> => (run.status.name === 'COMPLETED' ? handle.result() : handle.query(STATUS_QUERY));
-    const job = { ...(await callWorker(runs.temporal, ask, QUERY_TIMEOUT_MS)), type };
+    const job = await callWorker(runs.temporal, ask, QUERY_TIMEOUT_MS);
     if (account !== undefined && job.account !== account) throw notFound('job', id);
     const wasKilled = !['RUNNING', 'CONTINUED_AS_NEW', 'COMPLETED'].includes(run.status.name);
-    return wasKilled ? { ...job, status: 'stopped' } : job;
+
+    // A job of release 0.1.0 has no entry.
+    const { scope, createdAt = run.startTime.getTime() } = (await store.jobs.find(id)) ?? {};
+    const waiting = scope
+      ? await store.history.count({ ...JSON.parse(scope), status: ['pending'], updatedSince: createdAt })
+      : 0;
+    const status = wasKilled ? 'stopped' : job.status;
+    return {
+      ...job,
+      type,
+      status,
+      blocked: job.blocked ?? 0,
+      waiting: Math.min(waiting, job.retried),
+      createdAt: toIso(createdAt),
+    };
   }
 
-  /** Retries that have begun go on. */
-  async stop(id: string, account?: string): Promise<Job> {
-    await this.read(id, account);
+  /** What has begun goes on. A token stops a replay only if it may `manage`, and a token began it. */
+  async stop(id: string, account?: string, mayManage = false): Promise<JobReport> {
+    const { type } = await this.read(id, account);
+    if (
+      account !== undefined &&
+      type === 'eventReplay' &&
+      !(mayManage && (await this.services.store.jobs.find(id))?.byToken)
+    )
+      throw forbidden();
     await this.services.runs.signal(id, SIGNALS.stop);
     return this.read(id, account);
   }
@@ -136,7 +157,9 @@ export class JobOperations {
       const message = `An account may run ${TOKEN_LIMITS.jobs} jobs at once. Wait for one to end, or stop it.`;
       throw new PostriderError('rate_limited', message, { retryAfterMs: 10 * SECOND });
     }
-    await runs.launch(entry.type, entry.id, [{ ...input, yields: byToken }], { staticSummary });
+    await runs.launch(entry.type, entry.id, [{ ...input, yields: byToken, askedAt: toIso(Date.now()) }], {
+      staticSummary,
+    });
   }
 
   private async noteEnded(account: string): Promise<void> {

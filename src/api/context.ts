@@ -29,6 +29,8 @@ export interface ApiOptions extends ProbeOptions {
   publicUrl?: string;
   /** The Temporal Web UI, for the portal's links to a run. */
   temporalUiUrl?: string;
+  /** The origins that may embed the portal, such as `https://dashboard.example`. Default: none. */
+  frameAncestors?: readonly string[];
   /** Past this many requests in flight, the API answers 503. Default: 1,000. */
   maxInFlight?: number;
 }

@@ -17,9 +17,9 @@ export function acceptJson(app: FastifyInstance): void {
   });
 }
 
-/** The request's `payload` as the caller wrote it. */
-export function rawPayloadOf(request: FastifyRequest): () => string | undefined {
-  return () => rawMember(sources.get(request) ?? '', 'payload');
+/** The request's `payload`, or another member, as the caller wrote it. */
+export function rawPayloadOf(request: FastifyRequest, member = 'payload'): () => string | undefined {
+  return () => rawMember(sources.get(request) ?? '', member);
 }
 
 /** The same for each item of the request's array `name`. */

@@ -10,10 +10,10 @@ import {
   STATUSES,
   WAITS,
 } from '../core/delivery';
-import type { AttemptCounts, Endpoint } from '../core/endpoint';
+import { type AttemptCounts, EDITORS, type Endpoint } from '../core/endpoint';
 import { ERROR_STATUS } from '../core/errors';
-import type { EventRecord, EventSummary } from '../core/event';
-import { JOB_STATUSES, JOB_TYPES, type Job } from '../core/filter';
+import type { EventRecord, EventSummary, EventType } from '../core/event';
+import { JOB_STATUSES, JOB_TYPES, type JobReport } from '../core/filter';
 import type { LineSummary } from '../core/line';
 import { policyChoiceSchema } from '../core/policy-schema';
 
@@ -63,6 +63,7 @@ export const stateSchema = z.object({
 
 export const recordSchema = stateSchema.extend({
   body: z.string(),
+  isCancelPending: z.boolean(),
   workflowId: z.string().describe("Its own workflow, or its batch's."),
   attempts: z.array(attemptSchema).describe('The latest ones, oldest first.'),
   attemptsCursor: text.describe('If there are older attempts, the cursor for …/attempts.'),
@@ -75,6 +76,13 @@ export const endpointSchema = z.object({
   url: z.string(),
   hasBasicAuth: z.boolean(),
   eventTypes: z.array(z.string()).nullable(),
+  filter: z.record(z.string(), z.unknown()).nullable(),
+  description: text,
+  metadata: z.record(z.string(), z.string()),
+  locked: z.boolean(),
+  merchantGuarded: z.boolean(),
+  oldSecretUntil: time.nullable(),
+  deactivation: z.object({ cause: z.enum(EDITORS), at: time }).nullable(),
   policy: policyChoiceSchema.nullable(),
   maxAttempts: count.nullable(),
   headerNames: z.array(z.string()),
@@ -107,7 +115,10 @@ export const jobSchema = z.object({
   account: text,
   matched: count,
   retried: count,
-}) satisfies z.ZodType<Job>;
+  blocked: count,
+  waiting: count,
+  createdAt: time,
+}) satisfies z.ZodType<JobReport>;
 
 export const startedJobSchema = z.object({ jobId: text.describe('Null for a dry run.'), matched: count });
 
@@ -127,6 +138,13 @@ export const eventRecordSchema = eventSummarySchema.extend({
     z.object({ id: z.string(), endpointId: z.string(), status: z.enum(STATUSES).nullable(), isReplay: z.boolean() }),
   ),
 }) satisfies z.ZodType<EventRecord>;
+
+export const eventTypeSchema = z.object({
+  name: z.string(),
+  description: z.string(),
+  example: z.unknown(),
+  exampleText: text,
+}) satisfies z.ZodType<EventType>;
 
 export const idSchema = z.object({ id: z.string() });
 export const emptySchema = z.undefined().describe('Done.');

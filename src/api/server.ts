@@ -13,11 +13,13 @@ import { explain, refuseConnection, sendProblem } from './problem';
 import { accountRoutes } from './routes/accounts';
 import { deliveryRoutes } from './routes/deliveries';
 import { endpointRoutes } from './routes/endpoints';
+import { eventTypeRoutes } from './routes/event-types';
 import { eventRoutes } from './routes/events';
 import { jobRoutes } from './routes/jobs';
 import { policyRoutes } from './routes/policies';
 import { probeRoutes } from './routes/probes';
 import { sendingRoutes } from './routes/sending';
+import { scopeTokens } from './scope';
 import { limitTokens } from './token-limits';
 
 const DEFAULT_MAX_IN_FLIGHT = 1000;
@@ -34,6 +36,7 @@ export async function createApi(options: ApiOptions): Promise<FastifyInstance> {
   acceptJson(app);
   requireCredentials(app, apiKey, admin.services.store);
   limitTokens(app);
+  scopeTokens(app, admin);
   // Past its descriptors, the process could not even open a file. Callers are refused well before their connections are.
   const sockets = options.worker?.capacity.incomingSockets;
   if (sockets) app.server.maxConnections = sockets;
@@ -45,13 +48,14 @@ export async function createApi(options: ApiOptions): Promise<FastifyInstance> {
   sendingRoutes(app, options);
   deliveryRoutes(app, options);
   eventRoutes(app, options);
+  eventTypeRoutes(app, options);
   jobRoutes(app, options);
   endpointRoutes(app, options);
   accountRoutes(app, options);
   policyRoutes(app, options);
   probeRoutes(app, options);
   // biome-ignore lint/nursery/noMisusedPromises: Fastify awaits a plugin that returns a promise.
-  await app.register(portalRoutes);
+  await app.register(portalRoutes, { frameAncestors: options.frameAncestors });
   return app;
 }
 

@@ -45,6 +45,10 @@ export function policyFlag(value: string | undefined): unknown {
   return value?.trimStart().startsWith('{') ? parseJson(value, 'policy') : value;
 }
 
+export function jsonFlag(value: string | undefined, field: string): unknown {
+  return value === undefined ? undefined : parseJson(value, field);
+}
+
 /** `Name: value` flags as an object. */
 export function headersFlag(lines: string[] | undefined): Record<string, string> | undefined {
   if (!lines) return undefined;

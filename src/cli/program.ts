@@ -7,6 +7,7 @@ const commands = {
   dev: () => import('./commands/dev.js'),
   endpoints: () => import('./commands/endpoints.js'),
   events: () => import('./commands/events.js'),
+  eventTypes: () => import('./commands/event-types.js'),
   jobs: () => import('./commands/jobs.js'),
   importEndpoints: () => import('./commands/import-endpoints.js'),
   listen: () => import('./commands/listen.js'),
@@ -145,6 +146,14 @@ function addDeliveries(program: Command): void {
   const events = program.command('events').description('list and show published events');
   withPaging(withLabels(client(events, 'list', 'list events, newest first'))).action(lazy(commands.events, 'list'));
   client(events, 'show <id>', 'show an event with its deliveries').action(lazy(commands.events, 'show'));
+
+  const types = program.command('event-types').description('the catalogue that merchants see');
+  client(types, 'list', 'list the event types').action(lazy(commands.eventTypes, 'list'));
+  client(types, 'put <name>', 'describe an event type')
+    .requiredOption('--description <text>')
+    .option('--example <json>', 'what a test of this type sends')
+    .action(lazy(commands.eventTypes, 'put'));
+  client(types, 'delete <name>', 'take one out of the catalogue').action(lazy(commands.eventTypes, 'remove'));
 }
 
 function addEndpoints(program: Command): void {
@@ -152,12 +161,20 @@ function addEndpoints(program: Command): void {
     withPolicy(command.option('--url <url>').option('--secret <secret>', 'default: a new one'))
       .option('--event-types <types>', 'with commas, such as order.paid,refund.*; default: all')
       .addOption(new Option('--no-events', 'take no events, as an endpoint for orders should').conflicts('eventTypes'))
+      .option('--filter <json>', 'a condition on the event, such as {"data.amount":{"$gte":100}}; null removes it')
+      .option('--description <text>')
+      .option('--metadata <json>', 'a small object of texts')
+      .option('--locked', "keep the account's tokens from changing it (the default)")
+      .option('--no-locked', 'let tokens with manage access change it')
       .option('--rate-limit <count>', 'requests a second')
       .option('--max-concurrency <count>', 'requests in flight (default: 64)');
   const endpoints = program.command('endpoints').description("manage accounts' endpoints");
-  withPaging(client(endpoints, 'list', 'list endpoints').option('--account <id>')).action(
-    lazy(commands.endpoints, 'list'),
-  );
+  withPaging(
+    client(endpoints, 'list', 'list endpoints')
+      .option('--account <id>')
+      .option('--state <state>', 'healthy, failing or inactive')
+      .option('--search <text>', 'part of a URL, description or account'),
+  ).action(lazy(commands.endpoints, 'list'));
   client(endpoints, 'show <id>', 'show an endpoint').action(lazy(commands.endpoints, 'show'));
   client(endpoints, 'line <id>', 'show what waits for an endpoint').action(lazy(commands.endpoints, 'showLine'));
   withSettings(client(endpoints, 'create', 'create an endpoint, and print its secret').option('--account <id>'))
@@ -175,7 +192,10 @@ function addEndpoints(program: Command): void {
   client(endpoints, 'rotate-secret <id>', 'print a new secret')
     .option('--overlap-ms <ms>', 'how long the old one still signs (default: 24 hours)')
     .action(lazy(commands.endpoints, 'rotateSecret'));
-  client(endpoints, 'test <id>', 'send it a sample webhook').action(lazy(commands.endpoints, 'test'));
+  client(endpoints, 'secret <id>', 'print its signing secret').action(lazy(commands.endpoints, 'showSecret'));
+  client(endpoints, 'test <id>', 'send it a sample webhook')
+    .option('--event-type <type>', "send that type's example")
+    .action(lazy(commands.endpoints, 'test'));
   withPeriod(client(endpoints, 'replay <id>', 'send it the events that it subscribes to and missed'))
     .option('--dry-run', 'only count')
     .action(lazy(commands.events, 'replay'));
@@ -187,6 +207,7 @@ function addEndpoints(program: Command): void {
 function addAccounts(program: Command): void {
   const accounts = program.command('accounts').description("accounts' portal links, and whether they take webhooks");
   client(accounts, 'token <account>', 'make a token and a portal link for an account')
+    .option('--access <access>', 'read, retry (the default) or manage')
     .option('--expires-in-ms <ms>', 'default: 24 hours')
     .action(lazy(commands.accounts, 'issueToken'));
   client(accounts, 'revoke <account>', "revoke all of an account's tokens").action(

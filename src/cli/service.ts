@@ -31,6 +31,7 @@ export function apiFor(settings: ServerSettings): (worker: PostriderWorker) => P
       apiKey: settings.POSTRIDER_API_KEY,
       publicUrl: settings.POSTRIDER_PUBLIC_URL,
       temporalUiUrl: settings.POSTRIDER_TEMPORAL_UI_URL,
+      frameAncestors: listed(settings.POSTRIDER_FRAME_ANCESTORS),
       maxInFlight: settings.POSTRIDER_MAX_IN_FLIGHT,
     });
 }
@@ -56,7 +57,8 @@ export async function runService({ settings, temporal, http, until, onReady }: S
     shutdownGraceMs,
     taskQueue: settings.POSTRIDER_TASK_QUEUE,
     signingSecret: settings.POSTRIDER_SIGNING_SECRET,
-    allowNetworks: settings.POSTRIDER_ALLOW_NETWORKS.split(/[\s,]+/).filter(Boolean),
+    allowNetworks: listed(settings.POSTRIDER_ALLOW_NETWORKS),
+    merchantAllowNetworks: listed(settings.POSTRIDER_MERCHANT_ALLOW_NETWORKS),
     proxyUrl: settings.POSTRIDER_PROXY_URL,
     retentionMs: scaled(settings.POSTRIDER_RETENTION_DAYS, DAY),
     alerts: {
@@ -100,6 +102,10 @@ async function connectTo({
       `Temporal cannot be reached at ${where} (${cause}); check TEMPORAL_ADDRESS and TEMPORAL_NAMESPACE, or run \`postrider dev\`, which brings its own.`,
     );
   }
+}
+
+function listed(setting: string): string[] {
+  return setting.split(/[\s,]+/).filter(Boolean);
 }
 
 function scaled(count: number | undefined, unitMs: number): number | undefined {

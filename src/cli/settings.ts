@@ -16,6 +16,7 @@ const workerSettingsSchema = z.object({
   POSTRIDER_SIGNING_SECRET: key.pipe(secretSchema),
   POSTRIDER_TASK_QUEUE: idSchema.optional(),
   POSTRIDER_ALLOW_NETWORKS: z.string().default(''),
+  POSTRIDER_MERCHANT_ALLOW_NETWORKS: z.string().default(''),
   POSTRIDER_PROXY_URL: urlSchema.optional(),
   POSTRIDER_POLICIES_FILE: z.string().optional(),
   POSTRIDER_RETENTION_DAYS: wholeNumberText(1, 36_500).optional(),
@@ -33,6 +34,7 @@ const serverSettingsSchema = workerSettingsSchema.extend({
   POSTRIDER_API_KEY: key,
   POSTRIDER_PUBLIC_URL: urlSchema.optional(),
   POSTRIDER_TEMPORAL_UI_URL: urlSchema.optional(),
+  POSTRIDER_FRAME_ANCESTORS: z.string().default(''),
   POSTRIDER_MAX_IN_FLIGHT: wholeNumberText(1, 1_000_000).optional(),
 });
 

@@ -1,6 +1,7 @@
 import { isOutage, PostriderError } from '../core/errors';
 import { FairQueue } from '../core/fair-queue';
 import { SECOND } from '../core/time';
+import { RightOfWay } from './right-of-way';
 
 /** Enough to keep the worker busy. Every one more is a few milliseconds that the next delivery waits behind. */
 const MAX_UNADMITTED = 16;
@@ -32,6 +33,7 @@ interface Waiter {
  * every other turn and a few places, since each of their deliveries costs several times as much.
  */
 export class Intake {
+  readonly rightOfWay = new RightOfWay();
   private readonly orders = new FairQueue<Waiter>();
   private readonly answering = new FairQueue<Waiter>();
   private readonly unproven = new FairQueue<Waiter>();
@@ -67,7 +69,9 @@ export class Intake {
       if (queue !== this.unproven) this.othersSentAt = Date.now();
       this.letIn();
     });
+    const pass = queue === this.unproven ? undefined : this.rightOfWay.claim(claimant.isOrder);
     const leave = () => {
+      pass?.();
       this.count(queue, -1);
       this.letIn();
     };

@@ -108,11 +108,13 @@ export interface DeliveryRecord extends DeliveryState {
   body: string;
   /** The workflow that holds it: its own, or its batch's. */
   workflowId: string;
+  /** A cancel has been accepted, and waits for the attempt that is under way. */
+  isCancelPending: boolean;
   /** The latest ones, oldest first. */
   attempts: Attempt[];
   /** Leads to older attempts, if there are any. */
   attemptsCursor: string | null;
-  /** The attempts left in this round, should each fail at once; times are before jitter. */
+  /** The attempts left in this round, should each fail at once, until it expires; times are before jitter. */
   upcoming: { number: number; at: string }[];
 }
 

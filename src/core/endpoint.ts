@@ -1,12 +1,24 @@
 import { z } from 'zod';
+import { type ContentFilter, contentFilterSchema } from './content-filter';
 import { eventPatternSchema } from './event';
-import { headersSchema, labelSchema, maxAttemptsSchema, urlSchema, wholeNumber } from './fields';
+import { headersSchema, labelSchema, maxAttemptsSchema, textSchema, urlSchema, wholeNumber } from './fields';
 import { type PolicyChoice, policyChoiceSchema } from './policy-schema';
 
 export const DEFAULT_MAX_CONCURRENCY = 64;
 export const TEST_EVENT_TYPE = 'postrider.test';
 /** An event's list of deliveries has to fit in one Temporal payload. */
 export const MAX_ENDPOINTS_PER_ACCOUNT = 5000;
+
+/** An account that has this many which are not locked gets no more from a token. */
+export const MAX_MERCHANT_ENDPOINTS = 50;
+
+export const endpointFilterSchema = z.strictObject({
+  account: labelSchema.optional(),
+  state: z.enum(['healthy', 'failing', 'inactive']).optional(),
+  search: labelSchema.optional().describe('Part of a URL, description or account, in any letter case.'),
+});
+
+export type EndpointFilter = z.infer<typeof endpointFilterSchema>;
 
 export const secretSchema = z
   .string()
@@ -33,6 +45,16 @@ export const endpointInputSchema = z.strictObject({
     .max(1000)
     .nullish()
     .describe('Types, * or prefixes such as payment.*. Left out: all. Empty: none.'),
+  filter: contentFilterSchema.nullish(),
+  description: textSchema(500).nullish(),
+  metadata: z
+    .record(textSchema(40).min(1), textSchema(500))
+    .refine((metadata) => Object.keys(metadata).length <= 20, 'must have at most 20 entries')
+    .nullish(),
+  locked: z
+    .boolean()
+    .optional()
+    .describe('A token cannot change it or read its secret. Default: true, unless a token makes it.'),
   policy: policyChoiceSchema.nullish(),
   maxAttempts: maxAttemptsSchema.nullish(),
   headers: headersSchema.nullish().describe('Stored encrypted. Reads return only their names.'),
@@ -42,6 +64,10 @@ export const endpointInputSchema = z.strictObject({
     .nullish()
     .describe('Requests in flight: from each worker, and from all while a line stands. Default: 64.'),
 });
+
+/** Who changes an endpoint. `gone` is its receiver, by a 410. */
+export const EDITORS = ['operator', 'merchant', 'gone'] as const;
+export type Editor = (typeof EDITORS)[number];
 
 export const endpointPatchSchema = endpointInputSchema.partial();
 
@@ -61,10 +87,20 @@ export interface Endpoint {
   /** Whether a user and password are stored. */
   hasBasicAuth: boolean;
   eventTypes: string[] | null;
+  filter: ContentFilter | null;
+  description: string | null;
+  metadata: Record<string, string>;
+  locked: boolean;
+  /** A token has edited it, so its address must pass the merchants' guard. */
+  merchantGuarded: boolean;
+  /** Until when a secret that was rotated out signs beside the present one. */
+  oldSecretUntil: string | null;
   policy: PolicyChoice | null;
   maxAttempts: number | null;
   headerNames: string[];
   active: boolean;
+  /** Null while it is active, and for one that release 0.1.0 deactivated. */
+  deactivation: { cause: Editor; at: string } | null;
   rateLimit: number | null;
   maxConcurrency: number | null;
   /** Set from an `endpoint.failing` alert until the endpoint recovers. */

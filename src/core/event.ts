@@ -1,6 +1,7 @@
 import { z } from 'zod';
+import { type ContentFilter, filterTestOf } from './content-filter';
 import type { Status } from './delivery';
-import { labelSchema, timeSchema } from './fields';
+import { labelSchema, textSchema, timeSchema } from './fields';
 import { deliveryFilterSchema } from './filter';
 
 export const eventFilterSchema = deliveryFilterSchema.pick({
@@ -51,10 +52,44 @@ export interface EventRecord extends EventSummary {
 /** What decides which events an endpoint gets. */
 export interface Subscription {
   eventTypes: string[] | null;
+  /** As JSON text. */
+  filter: string | null;
 }
 
-export function subscribes({ eventTypes }: Subscription, { eventType }: { eventType: string }): boolean {
-  const matches = (pattern: string) =>
+export function subscriptionOf({
+  eventTypes,
+  filter,
+}: {
+  eventTypes?: string[] | null;
+  filter?: ContentFilter | null;
+}): Subscription {
+  return { eventTypes: eventTypes ?? null, filter: filter ? JSON.stringify(filter) : null };
+}
+
+/** Returns the test of whether a subscription takes this event. */
+export function matcherOf({
+  eventType,
+  body,
+}: {
+  eventType: string;
+  body: string;
+}): (subscription: Subscription) => boolean {
+  const isOfType = (pattern: string) =>
     pattern === eventType || pattern === '*' || (pattern.endsWith('.*') && eventType.startsWith(pattern.slice(0, -1)));
-  return eventTypes?.some(matches) ?? true;
+  const passes = filterTestOf(body);
+  return ({ eventTypes, filter }) => (eventTypes?.some(isOfType) ?? true) && (filter === null || passes(filter));
+}
+
+export const eventTypeInputSchema = z.strictObject({
+  description: textSchema(2000),
+  example: z.unknown().optional().describe('Any JSON value. A test sends it byte for byte as written.'),
+});
+
+/** An entry of the catalogue. */
+export interface EventType {
+  name: string;
+  description: string;
+  example: unknown;
+  /** The example as it was written, with its digits and its order. */
+  exampleText: string | null;
 }

@@ -26,11 +26,14 @@ const RESERVED_HEADERS = new Set([
 export const idSchema = z.string().regex(ID_PATTERN, ID_RULE);
 
 /** A caller's own name for something: an account, an event type, a reference or a key. */
-export const labelSchema = z
-  .string()
-  .min(1, 'must not be empty')
-  .max(255, 'must be at most 255 characters')
-  .refine((text) => !text.includes('\0') && isWellFormed(text), 'must be valid Unicode with no NUL character');
+export const labelSchema = textSchema(255).min(1, 'must not be empty');
+
+export function textSchema(maxLength: number): z.ZodString {
+  return z
+    .string()
+    .max(maxLength, `must be at most ${maxLength} characters`)
+    .refine((text) => !text.includes('\0') && isWellFormed(text), 'must be valid Unicode with no NUL character');
+}
 
 export const timeSchema = z.iso.datetime({
   offset: true,

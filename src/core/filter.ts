@@ -50,12 +50,24 @@ export interface Job {
   matched: number;
   /** How many it has retried or sent. */
   retried: number;
+  /** How many it has passed over because their endpoint or account takes no deliveries. */
+  blocked: number;
+}
+
+/** A job as it is read. */
+export interface JobReport extends Job {
+  /** How many deliveries in its scope, changed since it began, have yet to end their first attempt. */
+  waiting: number;
+  createdAt: string;
 }
 
 /** The argument of a job's workflow, which carries its progress from one run to the next. */
 export interface JobInput<Filter> extends Pick<Job, 'matched' | 'retried'> {
   filter: Filter;
   ratePerSecond: number;
+  blocked?: number;
+  /** When it was asked for. */
+  askedAt?: string;
   /** It slows down while the worker is busy. */
   yields?: boolean;
   cursor?: string;

@@ -57,8 +57,8 @@ export function destinationOf({ endpointId, url }: Pick<DeliveryState, 'endpoint
 }
 
 /** Lower goes first: a person is waiting for a test, and a shopper for an order. */
-export function rankOf({ kind, eventType }: DeliveryState): number {
-  return eventType === TEST_EVENT_TYPE ? 0 : kind === 'submission' ? 1 : 2;
+export function rankOf({ kind, eventType, reference }: DeliveryState): number {
+  return eventType === TEST_EVENT_TYPE || reference === TEST_EVENT_TYPE ? 0 : kind === 'submission' ? 1 : 2;
 }
 
 /** How many should stand called. It is never 0 unless a request is under way, whose end calls again. */

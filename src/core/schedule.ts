@@ -1,4 +1,4 @@
-import type { DeliveryRecord, DeliveryState } from './delivery';
+import { type DeliveryRecord, type DeliveryState, hasExpired } from './delivery';
 import type { Backoff, Policy } from './policy-schema';
 import { DAY, MINUTE, SECOND, toIso } from './time';
 
@@ -45,7 +45,7 @@ export function upcomingAttempts(state: DeliveryState, backoff: Backoff): Delive
   if (state.nextAttemptAt === null) return [];
   const upcoming = [];
   let at = Date.parse(state.nextAttemptAt);
-  for (let number = state.attemptCount + 1; number <= state.maxAttempts; number++) {
+  for (let number = state.attemptCount + 1; number <= state.maxAttempts && !hasExpired(state, at); number++) {
     upcoming.push({ number, at: toIso(at) });
     at += baseWaitMs(backoff, number);
   }

@@ -19,8 +19,12 @@ export class AddressGuard {
   constructor(
     allowNetworks: readonly string[] = [],
     private readonly resolver: Resolver = (hostname) => lookup(hostname, { all: true }),
+    /** For URLs that a merchant set, who is not to learn what the operator's names resolve to. */
+    private readonly isMerchants = false,
   ) {
-    this.allowed = allowNetworks.map(parseNetwork);
+    this.allowed = allowNetworks.map((text) =>
+      parseNetwork(text, `POSTRIDER_${isMerchants ? 'MERCHANT_' : ''}ALLOW_NETWORKS`),
+    );
   }
 
   permits(text: string): boolean {
@@ -38,6 +42,7 @@ export class AddressGuard {
     if (!first) throw new SendError('dns', `The name ${hostname} has no address.`);
     const blocked = [first, ...others].find(({ address }) => !this.permits(address));
     if (!blocked) return [first, ...others];
+    if (this.isMerchants) throw new SendError('blocked', `${hostname} is not a public address. Use one that is.`);
     throw new SendError(
       'blocked',
       `${blocked.address} is not a public address. To deliver there, add its network to POSTRIDER_ALLOW_NETWORKS.`,
@@ -60,12 +65,12 @@ export class AddressGuard {
   }
 }
 
-function parseNetwork(text: string): [Address, number] {
+function parseNetwork(text: string, setting: string): [Address, number] {
   const family = isIP(text.split('/')[0] ?? '');
   const cidr = text.includes('/') ? text : `${text}/${family === 4 ? 32 : 128}`;
   if (family && ipaddr.isValidCIDR(cidr)) return ipaddr.parseCIDR(cidr);
   throw new PostriderError(
     'invalid_settings',
-    `POSTRIDER_ALLOW_NETWORKS: ${quote(text)} is not a network. Write it like 10.0.0.0/8 or fd00::/8.`,
+    `${setting}: ${quote(text)} is not a network. Write it like 10.0.0.0/8 or fd00::/8.`,
   );
 }

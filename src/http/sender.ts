@@ -4,6 +4,7 @@ import { Agent, type Dispatcher } from 'undici';
 import type { Policy } from '../core/policy-schema';
 import { formatDuration, SECOND } from '../core/time';
 import { EXCERPT_BYTES, type Exchange, MAX_ANSWER_BYTES } from '../core/verdict';
+import { AddressGuard } from './address-guard';
 import { SendError, toAttemptError } from './attempt-error';
 import { createConnector, type Route } from './connector';
 import { decompress } from './decompress';
@@ -12,9 +13,12 @@ const IDLE_CONNECTION_MS = 61 * SECOND;
 /** Once the status has decided the outcome, a slow body is not worth holding the destination's turn for. */
 const EXCERPT_WAIT_MS = SECOND;
 const MAX_LOCATION_LENGTH = 2048;
+const PUBLIC_ONLY = new AddressGuard([], undefined, true);
 
 export interface Post {
   url: string;
+  /** A merchant set the URL. */
+  isMerchants?: boolean;
   headers: Record<string, string>;
   body: Uint8Array;
   limits: Pick<Policy, 'timeoutMs' | 'dialTimeoutMs' | 'tlsTimeoutMs'>;
@@ -33,7 +37,7 @@ export class Sender {
   private readonly sockets = new Set<Socket>();
 
   constructor(
-    private readonly route: Route,
+    private readonly route: Route & { merchantGuard?: AddressGuard },
     /** Past this many connections, the idle ones are closed. */
     private readonly maxSockets = Number.POSITIVE_INFINITY,
   ) {}
@@ -43,7 +47,7 @@ export class Sender {
     const { origin, pathname, search } = new URL(post.url);
     const reader = new AnswerReader(post);
     const { headers, body } = post;
-    this.agentFor(post.limits).dispatch({ origin, path: pathname + search, method: 'POST', headers, body }, reader);
+    this.agentFor(post).dispatch({ origin, path: pathname + search, method: 'POST', headers, body }, reader);
     return reader.exchange();
   }
 
@@ -51,12 +55,16 @@ export class Sender {
     await Promise.all([...this.agents.values(), ...this.retired].map((agent) => agent.destroy()));
   }
 
-  private agentFor(limits: Post['limits']): Agent {
-    const key = `${limits.dialTimeoutMs}/${limits.tlsTimeoutMs}`;
+  /** The guard runs when a connection is made, so each guard has connections of its own. */
+  private agentFor({ limits, isMerchants = false }: Post): Agent {
+    const key = `${limits.dialTimeoutMs}/${limits.tlsTimeoutMs}/${isMerchants}`;
+    const { guard, merchantGuard = PUBLIC_ONLY, proxy } = this.route;
     const agent =
       this.agents.get(key) ??
       new Agent({
-        connect: createConnector(this.route, limits, (socket) => this.count(socket)),
+        connect: createConnector({ guard: isMerchants ? merchantGuard : guard, proxy }, limits, (socket) =>
+          this.count(socket),
+        ),
         keepAliveTimeout: IDLE_CONNECTION_MS,
         keepAliveMaxTimeout: IDLE_CONNECTION_MS,
         // These two run between chunks, so a drip never trips them. The reader's deadline covers both.

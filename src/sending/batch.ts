@@ -26,6 +26,7 @@ export async function admitBatch(
   { isStrict = false, offset }: BatchOptions = {},
 ): Promise<void> {
   const { store, runs, catalog } = services;
+  await runs.intake?.rightOfWay.standAside();
   const keyed = (among: Item<DeliveryRequest>[]) => among.filter(({ request }) => request.idempotencyKey !== undefined);
   const repeats = await findRepeats(store, keyed(items));
   const addressees = await findAddressees(
@@ -55,6 +56,7 @@ export async function admitBatch(
     staticSummary: `Batch of ${fresh.length} webhooks`,
     priority: priorityOf(claimantOf('webhook', first.state)),
   });
+  await runs.intake?.rightOfWay.standAside();
   const added = await store.batches.admit(batchId, fresh);
   // Another send with one of these keys came between the look and the write.
   const raced = await findRepeats(store, keyed(items.filter(({ id }) => !added.has(id) && !repeats.has(id))));

@@ -30,7 +30,7 @@ export class LogVantage implements Vantage {
   }
 
   async stateNow(id: string): Promise<DeliveryState> {
-    const { body, workflowId, attempts, attemptsCursor, upcoming, ...state } = await this.record(id);
+    const { body, workflowId, isCancelPending, attempts, attemptsCursor, upcoming, ...state } = await this.record(id);
     return state;
   }
 
@@ -67,6 +67,7 @@ export class LogVantage implements Vantage {
       ...state,
       body: request.body,
       workflowId: id,
+      isCancelPending: false,
       attempts: [],
       attemptsCursor: null,
       upcoming: upcomingAttempts(state, policy.backoff),

@@ -63,10 +63,11 @@ async function recordEvents(
 ): Promise<StoredEvent[]> {
   const { store } = services;
   const events = await store.events.findAll(items.map(({ id }) => id));
-  const subscribers = await store.endpoints.subscribers(items.map(({ request }) => request));
+  const unseen = items.filter(({ id }) => !events.has(id));
+  const subscribers = await store.endpoints.subscribers(unseen.map(({ request }) => request));
   const clock = new OrderedClock();
   const fresh: StoredEvent[] = [];
-  for (const [index, { id, request }] of items.entries()) {
+  for (const [index, { id, request }] of unseen.entries()) {
     if (events.has(id)) continue;
     // Ids in sequence keep a burst's rows together, and without a key nothing needs to derive them again.
     const isInSequence = items.length > 1 && request.idempotencyKey === undefined;

@@ -1,4 +1,4 @@
-import { subscribes } from '../core/event';
+import { matcherOf, subscriptionOf } from '../core/event';
 import type { Page, PageQuery, ReplayFilter } from '../core/filter';
 import type { StoredEvent } from '../store/events';
 import type { Services } from './services';
@@ -12,7 +12,8 @@ export async function missedEvents(
   const endpoint = await store.endpoints.find(endpointId);
   if (!endpoint) return { data: [], nextCursor: null };
   const { data, nextCursor } = await store.events.walk(filter, page);
+  const subscription = subscriptionOf(endpoint);
   const wasSent = ({ recipients, replays }: StoredEvent) =>
     [...recipients, ...replays].some((each) => each.endpointId === endpointId);
-  return { data: data.filter((event) => !wasSent(event) && subscribes(endpoint, event.request)), nextCursor };
+  return { data: data.filter((event) => !wasSent(event) && matcherOf(event.request)(subscription)), nextCursor };
 }

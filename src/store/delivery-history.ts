@@ -1,5 +1,12 @@
 import { type Expression, type SqlBool, sql } from 'kysely';
-import { type Attempt, type DeliveryRecord, type DeliveryState, STATUSES, WAITING_STATUSES } from '../core/delivery';
+import {
+  type Attempt,
+  type DeliveryRecord,
+  type DeliveryState,
+  isFinal,
+  STATUSES,
+  WAITING_STATUSES,
+} from '../core/delivery';
 import type { DeliveryFilter, Page, PageQuery } from '../core/filter';
 import { upcomingAttempts } from '../core/schedule';
 import type { Database } from './database';
@@ -11,6 +18,7 @@ import type { Expressions, Row } from './tables';
 export interface HistoryFilter extends DeliveryFilter {
   /** Last changed before this time. */
   updatedBefore?: number;
+  updatedSince?: number;
   /** Its next attempt was due before this time, and it is not waiting in a line. */
   dueBefore?: number;
   /** Leaves out those that upkeep has put off until after this time. */
@@ -50,7 +58,7 @@ export class DeliveryHistory {
     return toPage(await this.rows(filter, page, 'asc'), page.limit, toState);
   }
 
-  async count(filter: DeliveryFilter): Promise<number> {
+  async count(filter: HistoryFilter): Promise<number> {
     const { count } = await this.database.sql
       .selectFrom('deliveries')
       .select((row) => row.fn.countAll<number>().as('count'))
@@ -76,6 +84,7 @@ export class DeliveryHistory {
     return {
       ...state,
       body: row.body.toString(),
+      isCancelPending: row.cancelAskedIn === row.round && !isFinal(state),
       workflowId: batchOf(row) ?? id,
       attempts: data.reverse(),
       attemptsCursor,
@@ -155,7 +164,7 @@ export class DeliveryHistory {
   }
 
   private matches(row: Expressions<'deliveries'>, filter: HistoryFilter): Expression<SqlBool> {
-    const { since, until, updatedBefore, dueBefore, lookAt } = filter;
+    const { since, until, updatedBefore, updatedSince, dueBefore, lookAt } = filter;
     const best = INDEXES.find((columns) => columns.every((column) => filter[column] !== undefined));
     const conditions = EQUALITIES.flatMap((column) => {
       const value = filter[column];
@@ -172,6 +181,7 @@ export class DeliveryHistory {
       const isInLine = sql`exists (select 1 from places where delivery_id = id and stage not in ('head', 'behind'))`;
       conditions.push(sql`next_attempt_at < ${dueBefore} and not ${isInLine}`);
     }
+    if (updatedSince) conditions.push(sql`updated_at >= ${updatedSince}`);
     if (lookAt) conditions.push(sql`coalesce(look_again_at, 0) <= ${lookAt}`);
     return row.and(conditions);
   }

@@ -94,6 +94,17 @@ export class DeliveryLog {
     });
   }
 
+  /** Notes a cancel that was accepted, so that a read can say that it waits for an attempt. */
+  async noteCancel(id: string): Promise<void> {
+    await this.database.write((transaction) =>
+      transaction
+        .updateTable('deliveries')
+        .set((row) => ({ cancelAskedIn: row.ref('round') }))
+        .where('id', '=', id)
+        .execute(),
+    );
+  }
+
   async noteAnnouncement({ id, revision }: DeliveryState, announcement: 'owed' | 'made'): Promise<void> {
     await this.database.sql
       .updateTable('deliveries')

@@ -1,11 +1,20 @@
+import { sql } from 'kysely';
 import { LRUCache } from 'lru-cache';
-import { type Credentials, type Endpoint, MAX_ENDPOINTS_PER_ACCOUNT, type OnlyIf } from '../core/endpoint';
+import {
+  type Credentials,
+  type Endpoint,
+  type EndpointFilter,
+  MAX_ENDPOINTS_PER_ACCOUNT,
+  MAX_MERCHANT_ENDPOINTS,
+  type OnlyIf,
+} from '../core/endpoint';
 import { invalidField, PostriderError } from '../core/errors';
-import { subscribes } from '../core/event';
+import { matcherOf } from '../core/event';
 import type { Page, PageQuery } from '../core/filter';
 import { groupBy } from '../core/group-by';
 import type { EventRequest } from '../core/request';
 import { toIso } from '../core/time';
+import { lockAccount } from './accounts';
 import type { Database } from './database';
 import { LockedLine } from './locked-line';
 import { beyond, toPage } from './paging';
@@ -14,7 +23,7 @@ import type { Row, Sql } from './tables';
 import type { Vault } from './vault';
 
 /** What can be read without decrypting. */
-type ClearEndpoint = Omit<Endpoint, 'hasBasicAuth'>;
+type ClearEndpoint = Omit<Endpoint, 'hasBasicAuth' | 'oldSecretUntil'>;
 
 export type EndpointSettings = Omit<ClearEndpoint, 'id' | 'headerNames' | 'failingSince' | 'createdAt' | 'updatedAt'>;
 
@@ -74,9 +83,16 @@ export class Endpoints {
     return new Map(rows.map((row) => [row.id, toRecipient(row)]));
   }
 
-  async list(account: string | undefined, { limit, cursor }: PageQuery): Promise<Page<Endpoint>> {
+  async list({ account, state, search }: EndpointFilter, { limit, cursor }: PageQuery): Promise<Page<Endpoint>> {
     let query = this.database.sql.selectFrom('endpoints').selectAll();
     if (account !== undefined) query = query.where('account', '=', account);
+    if (state !== undefined) query = query.where('active', '=', Number(state !== 'inactive'));
+    if (state === 'healthy' || state === 'failing')
+      query = query.where('failingSince', state === 'failing' ? 'is not' : 'is', null);
+    if (search !== undefined) {
+      const pattern = `%${search.toLowerCase().replace(/[!%_]/g, '!$&')}%`;
+      query = query.where(sql<boolean>`search_text like ${pattern} escape '!'`);
+    }
     if (cursor !== undefined) query = query.where(beyond(cursor, 'desc'));
     const newestFirst = query.orderBy('createdAt', 'desc').orderBy('id', 'desc');
     return toPage(await newestFirst.limit(limit + 1).execute(), limit, (row) => this.toEndpoint(row));
@@ -84,22 +100,20 @@ export class Endpoints {
 
   /** For each event, the sorted ids of its account's endpoints that take it, active or not. */
   async subscribers(events: Pick<EventRequest, 'account' | 'eventType' | 'body'>[]): Promise<string[][]> {
-    const rows = await overIds<Pick<Row<'endpoints'>, 'id' | 'account' | 'eventTypes'>>(
+    const rows = await overIds<Pick<Row<'endpoints'>, 'id' | 'account' | 'eventTypes' | 'filter'>>(
       this.database.sql,
       events.map(({ account }) => account),
-      (list) => `select id, account, event_types from endpoints where account in ${list}`,
+      (list) => `select id, account, event_types, filter from endpoints where account in ${list}`,
     );
-    const subscriptions = rows.map(({ id, account, eventTypes }) => ({
-      id,
-      account,
-      eventTypes: eventTypes === null ? null : JSON.parse(eventTypes),
-    }));
-    const byAccount = groupBy(
-      subscriptions.sort((a, b) => (a.id < b.id ? -1 : 1)),
-      ({ account }) => account,
-    );
+    const subscriptions = rows.map(({ id, account, eventTypes, filter }) => {
+      return { id, account, filter, eventTypes: eventTypes === null ? null : JSON.parse(eventTypes) };
+    });
+    const byAccount = groupBy(subscriptions, ({ account }) => account);
     return events.map((event) =>
-      (byAccount.get(event.account) ?? []).filter((each) => subscribes(each, event)).map(({ id }) => id),
+      (byAccount.get(event.account) ?? [])
+        .filter(matcherOf(event))
+        .map(({ id }) => id)
+        .sort(),
     );
   }
 
@@ -108,9 +122,13 @@ export class Endpoints {
     return this.database.write((transaction) => this.saveIn(transaction, id, edit, onlyIf));
   }
 
-  /** Returns false if there was none. */
-  async delete(id: string): Promise<boolean> {
-    return (await this.database.sql.deleteFrom('endpoints').where('id', '=', id).executeTakeFirst()).numDeletedRows > 0;
+  /** Returns false if there was none; or with `onlyIfUnlocked`, none that is not locked. */
+  async delete(id: string, onlyIfUnlocked = false): Promise<boolean> {
+    const deletion = this.database.sql.deleteFrom('endpoints').where('id', '=', id);
+    return (
+      (await deletion.$if(onlyIfUnlocked, (query) => query.where('locked', '=', 0)).executeTakeFirst()).numDeletedRows >
+      0
+    );
   }
 
   private async saveIn(transaction: Sql, id: string, edit: Edit, onlyIf?: OnlyIf): Promise<EndpointChange> {
@@ -130,11 +148,18 @@ export class Endpoints {
     } else if (onlyIf === 'unused') {
       throw new PostriderError('invalid_state', 'The endpoint was deleted, and is left deleted.');
     }
-    if (!stored) await makeRoom(transaction, settings.account);
+    if (!stored) await makeRoom(transaction, settings);
 
     const columns = {
       url: settings.url,
       eventTypes: settings.eventTypes && JSON.stringify(settings.eventTypes),
+      filter: settings.filter && JSON.stringify(settings.filter),
+      description: settings.description,
+      metadata: JSON.stringify(settings.metadata),
+      locked: Number(settings.locked),
+      merchantGuarded: Number(settings.merchantGuarded),
+      deactivation: settings.deactivation && JSON.stringify(settings.deactivation),
+      searchText: [settings.url, settings.account, settings.description].join(' ').toLowerCase(),
       policy: settings.policy && JSON.stringify(settings.policy),
       maxAttempts: settings.maxAttempts,
       headerNames: JSON.stringify(Object.keys(credentials.headers)),
@@ -155,8 +180,13 @@ export class Endpoints {
   }
 
   private toEndpoint(row: Row<'endpoints'>): Endpoint {
-    const { basicAuth } = this.vault.open<Credentials>(row.id, row.credentials);
-    return { ...clearPartOf(row), hasBasicAuth: basicAuth !== null };
+    const { basicAuth, retiring } = this.vault.open<Credentials>(row.id, row.credentials);
+    const overlapEnd = Math.max(0, ...retiring.map(({ until }) => until));
+    return {
+      ...clearPartOf(row),
+      hasBasicAuth: basicAuth !== null,
+      oldSecretUntil: overlapEnd > Date.now() ? toIso(overlapEnd) : null,
+    };
   }
 }
 
@@ -196,21 +226,21 @@ async function claim(transaction: Sql, id: string, account: string): Promise<boo
   );
 }
 
-/** Brings the account into being, and holds it to its limit. */
-async function makeRoom(transaction: Sql, account: string): Promise<void> {
-  await transaction
-    .insertInto('accounts')
-    .values({ id: account, webhooksSupported: 1 })
-    .onConflict((conflict) => conflict.doNothing())
-    .execute();
-  const { count } = await transaction
+/** Holds an account to its limits, before it gets a new endpoint. */
+async function makeRoom(transaction: Sql, { account, merchantGuarded }: EndpointSettings): Promise<void> {
+  await lockAccount(transaction, account);
+  const { all, unlocked } = await transaction
     .selectFrom('endpoints')
-    .select((row) => row.fn.countAll<number>().as('count'))
+    .select(({ fn }) => [
+      fn.countAll<number>().as('all'),
+      fn.countAll<number>().filterWhere('locked', '=', 0).as('unlocked'),
+    ])
     .where('account', '=', account)
     .executeTakeFirstOrThrow();
-  if (count >= MAX_ENDPOINTS_PER_ACCOUNT) {
-    throw invalidField('account', `has ${MAX_ENDPOINTS_PER_ACCOUNT} endpoints, which is the limit. Delete some first.`);
-  }
+  const refuseAt = (limit: number) =>
+    invalidField('account', `has ${limit} endpoints, which is the limit. Delete some first.`);
+  if (all >= MAX_ENDPOINTS_PER_ACCOUNT) throw refuseAt(MAX_ENDPOINTS_PER_ACCOUNT);
+  if (merchantGuarded && unlocked >= MAX_MERCHANT_ENDPOINTS) throw refuseAt(MAX_MERCHANT_ENDPOINTS);
 }
 
 function clearPartOf(row: Row<'endpoints'>): ClearEndpoint {
@@ -219,6 +249,12 @@ function clearPartOf(row: Row<'endpoints'>): ClearEndpoint {
     account: row.account,
     url: row.url,
     eventTypes: row.eventTypes === null ? null : JSON.parse(row.eventTypes),
+    filter: row.filter === null ? null : JSON.parse(row.filter),
+    description: row.description,
+    metadata: JSON.parse(row.metadata),
+    locked: row.locked === 1,
+    merchantGuarded: row.merchantGuarded === 1,
+    deactivation: row.deactivation === null ? null : JSON.parse(row.deactivation),
     policy: row.policy === null ? null : JSON.parse(row.policy),
     maxAttempts: row.maxAttempts,
     headerNames: JSON.parse(row.headerNames),

@@ -1,9 +1,10 @@
 import type { Page, PageQuery } from '../core/filter';
+import { lockAccount } from './accounts';
 import type { Database } from './database';
 import { beyond, toPage } from './paging';
 import type { Row, Sql } from './tables';
 
-export type JobEntry = Pick<Row<'jobs'>, 'id' | 'type' | 'account'>;
+export type JobEntry = Pick<Row<'jobs'>, 'id' | 'type' | 'account' | 'scope'>;
 
 /** The register of jobs. */
 export class Jobs {
@@ -21,6 +22,10 @@ export class Jobs {
       await transaction.insertInto('jobs').values(row).execute();
       return true;
     });
+  }
+
+  find(id: string): Promise<Row<'jobs'> | undefined> {
+    return this.database.sql.selectFrom('jobs').selectAll().where('id', '=', id).executeTakeFirst();
   }
 
   /** Newest first. */
@@ -48,14 +53,4 @@ export class Jobs {
 function unendedByTokens(sql: Sql, account: string): Promise<Row<'jobs'>[]> {
   const jobs = sql.selectFrom('jobs').selectAll().where('account', '=', account);
   return jobs.where('byToken', '=', 1).where('hasEnded', '=', 0).execute();
-}
-
-async function lockAccount(transaction: Sql, id: string): Promise<void> {
-  await transaction
-    .insertInto('accounts')
-    .values({ id, webhooksSupported: 1 })
-    .onConflict((conflict) =>
-      conflict.column('id').doUpdateSet((row) => ({ webhooksSupported: row.ref('accounts.webhooksSupported') })),
-    )
-    .execute();
 }

@@ -8,10 +8,11 @@ import { doubtAndAgreement } from './migrations/003-doubt-and-agreement';
 import { lines } from './migrations/004-lines';
 import { jobs } from './migrations/005-jobs';
 import { eventsAndBatches } from './migrations/006-events-and-batches';
+import { merchants } from './migrations/007-merchants';
 import type { Sql } from './tables';
 
 /** A released migration never changes. Add the next one at the end. */
-const MIGRATIONS = [initial, endpointOwners, doubtAndAgreement, lines, jobs, eventsAndBatches];
+const MIGRATIONS = [initial, endpointOwners, doubtAndAgreement, lines, jobs, eventsAndBatches, merchants];
 
 /** "post" in ASCII: any number would do that other programs are unlikely to lock. */
 const POSTGRES_LOCK = 0x706f7374;

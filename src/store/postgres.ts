@@ -54,7 +54,8 @@ function limitWaits(client: Client, timeoutMs: number): void {
   const limits = `set statement_timeout = ${Math.ceil(timeoutMs)};
     set lock_timeout = ${Math.ceil(timeoutMs * 0.4)};
     set idle_in_transaction_session_timeout = ${Math.ceil(timeoutMs / 2)}`;
-  client.query(limits).catch((error) => socket.destroy(error));
+  // Priced as on a spinning disk, a few hundred look-ups would become a scan of the whole log.
+  client.query(`${limits}; set random_page_cost = 1.1`).catch((error) => socket.destroy(error));
 }
 
 /** A rollback fails on a lost connection, which Kysely then discards. Its error must not hide the first one. */

@@ -5,8 +5,7 @@ import type { Sql } from './tables';
 /** Each column's name in a row, and its type in PostgreSQL. */
 export type Columns<R> = { [Name in keyof R]?: 'text' | 'integer' | 'bigint' | 'bytea' };
 
-/** Both engines take some 32,000 parameters. */
-const ROWS_AT_ONCE = 512;
+const ROWS_AT_ONCE = 128;
 
 export function columnName(name: string): string {
   return name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
@@ -18,7 +17,7 @@ export function namesOf(columns: object, prefix = ''): string {
     .join(', ');
 }
 
-/** Runs the statement that `around` makes of a VALUES list of these rows, and returns what it returns. */
+/** Runs the statement that `around` makes of a query that yields these rows, and returns what it returns. */
 export async function overRows<R extends object, Result = never>(
   sql: Sql,
   columns: Columns<R>,
@@ -26,20 +25,26 @@ export async function overRows<R extends object, Result = never>(
   around: (values: string) => string,
 ): Promise<Result[]> {
   const names = Object.keys(columns) as (keyof R)[];
-  const isPostgres = sql.getExecutor().adapter instanceof PostgresAdapter;
-  const plainRow = `(${names.map(() => '?').join()})`;
-  const typedRow = (row: number) =>
-    `(${names.map((name, column) => `$${row * names.length + column + 1}${row === 0 ? `::${columns[name]}` : ''}`).join()})`;
+  const run = async (values: string, parameters: unknown[]) =>
+    (await sql.executeQuery<Result>(CompiledQuery.raw(around(values), parameters))).rows;
+  if (rows.length === 0) return [];
+  if (sql.getExecutor().adapter instanceof PostgresAdapter) {
+    const arrays = names.map((name, index) => `$${index + 1}::${columns[name]}[]`);
+    return run(
+      `select * from unnest(${arrays.join()})`,
+      names.map((name) => rows.map((row) => row[name] ?? null)),
+    );
+  }
+
   const results: Result[] = [];
+  const placeholders = `(${names.map(() => '?').join()})`;
   for (let first = 0; first < rows.length; ) {
-    const left = Math.min(rows.length - first, ROWS_AT_ONCE);
-    // SQLite keeps its prepared statements, so few sizes cost it less than few statements.
-    const some = rows.slice(first, first + (isPostgres ? left : 2 ** Math.floor(Math.log2(Math.min(left, 128)))));
-    first += some.length;
+    // In a few sizes, whose prepared statements are kept.
+    const size = 2 ** Math.floor(Math.log2(Math.min(rows.length - first, ROWS_AT_ONCE)));
     const parameters: unknown[] = [];
-    for (const row of some) for (const name of names) parameters.push(row[name] ?? null);
-    const values = `values ${some.map((_, row) => (isPostgres ? typedRow(row) : plainRow)).join()}`;
-    results.push(...(await sql.executeQuery<Result>(CompiledQuery.raw(around(values), parameters))).rows);
+    for (const row of rows.slice(first, first + size)) for (const name of names) parameters.push(row[name] ?? null);
+    results.push(...(await run(`values ${placeholders}${`,${placeholders}`.repeat(size - 1)}`, parameters)));
+    first += size;
   }
   return results;
 }

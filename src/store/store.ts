@@ -8,6 +8,7 @@ import { DeliveryHistory } from './delivery-history';
 import { DeliveryLog } from './delivery-log';
 import { EndpointStats } from './endpoint-stats';
 import { Endpoints } from './endpoints';
+import { EventTypes } from './event-types';
 import { Events } from './events';
 import { Failures } from './failures';
 import { Jobs } from './jobs';
@@ -33,6 +34,7 @@ export interface Store {
   stats: EndpointStats;
   batches: Batches;
   events: Events;
+  eventTypes: EventTypes;
   lines: Lines;
   jobs: Jobs;
   accounts: Accounts;
@@ -72,6 +74,7 @@ export async function openStore(options: StoreOptions): Promise<Store> {
     stats: new EndpointStats(database),
     batches: new Batches(database),
     events: new Events(database),
+    eventTypes: new EventTypes(database),
     lines: new Lines(database),
     jobs: new Jobs(database),
     accounts: new Accounts(database),

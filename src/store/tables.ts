@@ -1,4 +1,5 @@
 import type { ExpressionBuilder, Generated, Kysely, Selectable } from 'kysely';
+import type { Access } from '../core/access';
 import type { AttemptErrorCode, DeliveryState, Reason, WaitingFor } from '../core/delivery';
 import type { Stage } from '../core/line';
 
@@ -20,12 +21,21 @@ interface StoredOtherwise {
 export interface Tables {
   meta: { name: string; value: string };
   accounts: { id: string; webhooksSupported: number };
-  tokens: { hash: string; account: string; expiresAt: number };
+  tokens: { hash: string; account: string; access: Access; expiresAt: number };
+  eventTypes: { name: string; description: string; example: string | null };
   endpoints: {
     id: string;
     account: string;
     url: string;
     eventTypes: string | null;
+    filter: string | null;
+    description: string | null;
+    metadata: string;
+    locked: number;
+    merchantGuarded: number;
+    deactivation: string | null;
+    /** In lower case, since the engines' own folding stops at ASCII or depends on a locale. */
+    searchText: string;
     policy: string | null;
     maxAttempts: number | null;
     headerNames: string;
@@ -56,6 +66,8 @@ export interface Tables {
       claimedUntil: number | null;
       /** The start of the run that took it over. */
       takenAt: number | null;
+      /** The round in which a cancel was last accepted. */
+      cancelAskedIn: number | null;
     };
   events: {
     id: string;
@@ -119,7 +131,15 @@ export interface Tables {
     lastSuccessAt: number;
   };
   /** Which jobs there are. Their progress is their workflows' to tell. */
-  jobs: { id: string; type: string; account: string | null; byToken: number; hasEnded: number; createdAt: number };
+  jobs: {
+    id: string;
+    type: string;
+    account: string | null;
+    byToken: number;
+    hasEnded: number;
+    scope: string | null;
+    createdAt: number;
+  };
   /** Recent permanent failures, from which alerts are made. */
   failures: { deliveryId: string; round: number; destination: string; reason: Reason; at: number; reported: number };
 }

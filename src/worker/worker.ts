@@ -44,6 +44,8 @@ export interface WorkerOptions extends Omit<AdminOptions, 'client'> {
   dataConverter?: DataConverter;
   /** Networks, as CIDRs, that may be dialled although they are not public. Default: none. */
   allowNetworks?: readonly string[];
+  /** The same for URLs that an account's token set, which `allowNetworks` never covers. Default: none. */
+  merchantAllowNetworks?: readonly string[];
   /** An HTTP proxy for every request. */
   proxyUrl?: string;
   /** Default: the system's. */
@@ -86,8 +88,9 @@ export async function createWorker(options: WorkerOptions): Promise<PostriderWor
   );
   const { taskQueue } = services.runs;
   const guard = new AddressGuard(options.allowNetworks, options.resolver);
+  const merchantGuard = new AddressGuard(options.merchantAllowNetworks, options.resolver, true);
   const sender = new Sender(
-    { guard, proxy: proxyUrl === undefined ? undefined : new URL(proxyUrl) },
+    { guard, merchantGuard, proxy: proxyUrl === undefined ? undefined : new URL(proxyUrl) },
     capacity.outgoingSockets,
   );
   const outcomes = new KeptOutcomes();

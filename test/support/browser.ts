@@ -17,7 +17,7 @@ export function useBrowser() {
   }, INSTALL_TIMEOUT_MS);
   afterAll(() => browser?.close());
 
-  return async (url: string) => {
+  return async (url: string, otherOrigin?: string) => {
     const context = await (browser as Browser).newContext({ locale: 'en-US', timezoneId: 'UTC' });
     context.setDefaultTimeout(WAIT_TIMEOUT_MS);
     const faults: string[] = [];
@@ -31,7 +31,9 @@ export function useBrowser() {
     onTestFinished(async () => {
       await context.close();
       expect(faults).toEqual([]);
-      expect(requested.filter((each) => new URL(each).origin !== new URL(url).origin)).toEqual([]);
+      expect(requested.filter((each) => ![new URL(url).origin, otherOrigin].includes(new URL(each).origin))).toEqual(
+        [],
+      );
     });
     const page = await context.newPage();
     await page.goto(url);

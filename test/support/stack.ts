@@ -44,7 +44,12 @@ export async function startStack({ api: apiOptions, ...options }: StackOptions =
   const connection = await NativeConnection.connect({ address });
   const logLines: string[] = [];
   const logger = pino({ level: 'debug' }, { write: (line) => logLines.push(line) });
-  const defaults = { signingSecret: SIGNING_SECRET, allowNetworks: ['127.0.0.0/8'], shutdownGraceMs: 100 };
+  const defaults = {
+    signingSecret: SIGNING_SECRET,
+    allowNetworks: ['127.0.0.0/8'],
+    merchantAllowNetworks: ['127.0.0.0/8'],
+    shutdownGraceMs: 100,
+  };
   const worker = await createWorker({ ...defaults, connection, store, taskQueue, logger, ...options });
   const running = worker.run();
   const server = await createApi({ admin: worker.admin, worker, apiKey: API_KEY, ...apiOptions });
@@ -84,6 +89,9 @@ export async function startStack({ api: apiOptions, ...options }: StackOptions =
       if (status !== 201) throw new Error(text);
       return body;
     },
+    /** The REST API as one of the account's tokens sees it. */
+    tokenOf: async (account: string, access = 'retry') =>
+      restClient(url, (await api('POST', `/v1/accounts/${account}/tokens`, { access })).body.token),
     /** The record, once it has this status, and if given this round. */
     reaches: (id: string, status: Status, round?: number) =>
       until(async () => {

@@ -1,5 +1,5 @@
-import type { Attempt, DeliveryRecord, DeliveryState } from '../../../src/core/delivery';
-import type { Job, Page } from '../../../src/core/filter';
+import type { Attempt, DeliveryRecord, DeliveryState, Status } from '../../../src/core/delivery';
+import type { Page } from '../../../src/core/filter';
 import { type Params, queryString } from '../state/route';
 import { call, get, isNotFound } from './http';
 
@@ -34,7 +34,7 @@ export function retryDelivery({ id, round, status }: DeliveryState): Promise<{ a
   return call('POST', `${PATH}/${id}/retry`, { ifRound: round, ifStatus: [status] });
 }
 
-export function cancelDelivery({ id }: DeliveryState): Promise<unknown> {
+export function cancelDelivery({ id }: DeliveryState): Promise<{ status: Status | null }> {
   return call('POST', `${PATH}/${id}/cancel`);
 }
 
@@ -44,12 +44,4 @@ export function countRetryable(filter: Params, signal: AbortSignal): Promise<{ m
 
 export function startBulkRetry(filter: Params): Promise<{ jobId: string }> {
   return call('POST', `${PATH}/retry`, filter);
-}
-
-export function readJob(id: string, signal: AbortSignal): Promise<Job> {
-  return get(`jobs/${encodeURIComponent(id)}`, signal);
-}
-
-export function stopJob({ id }: Job): Promise<Job> {
-  return call('DELETE', `jobs/${id}`);
 }

@@ -27,8 +27,13 @@ export function readLine(id: string, signal: AbortSignal): Promise<LineSummary> 
   return get(`${PATH}/${id}/line`, signal);
 }
 
-export function createEndpoint(settings: EndpointPatch): Promise<Endpoint & { secret: string }> {
-  return call('POST', PATH, settings);
+export function readSecret(id: string, signal: AbortSignal): Promise<{ secret: string }> {
+  return get(`${PATH}/${id}/secret`, signal);
+}
+
+/** A repeat with the same key, as after a lost answer, makes no second endpoint. */
+export function createEndpoint(settings: EndpointPatch, key: string): Promise<Endpoint & { secret: string }> {
+  return call('POST', PATH, settings, undefined, { 'idempotency-key': key });
 }
 
 export function updateEndpoint(id: string, patch: EndpointPatch): Promise<Endpoint> {
@@ -43,8 +48,8 @@ export function rotateSecret(id: string, overlapMs: number): Promise<{ secret: s
   return call('POST', `${PATH}/${id}/rotate-secret`, { overlapMs });
 }
 
-export function sendTest(id: string): Promise<{ id: string }> {
-  return call('POST', `${PATH}/${id}/test`);
+export function sendTest(id: string, eventType?: string): Promise<{ id: string }> {
+  return call('POST', `${PATH}/${id}/test`, { eventType });
 }
 
 export function replay(

@@ -1,7 +1,8 @@
-import type { EventRecord, EventSummary } from '../../../src/core/event';
+import type { EndpointPatch } from '../../../src/core/endpoint';
+import type { EventRecord, EventSummary, EventType } from '../../../src/core/event';
 import type { Page } from '../../../src/core/filter';
 import { type Params, queryString } from '../state/route';
-import { get } from './http';
+import { call, get } from './http';
 
 export function listEvents(filter: Params, signal: AbortSignal): Promise<Page<EventSummary>> {
   return get(`events${queryString(filter)}`, signal);
@@ -9,4 +10,16 @@ export function listEvents(filter: Params, signal: AbortSignal): Promise<Page<Ev
 
 export function readEvent(id: string, signal: AbortSignal): Promise<EventRecord> {
   return get(`events/${encodeURIComponent(id)}`, signal);
+}
+
+export function listEventTypes(signal: AbortSignal): Promise<Page<EventType>> {
+  return get('event-types', signal);
+}
+
+export type Previewed = EventSummary & { matches: boolean };
+
+export function previewEvents(
+  subscription: Pick<EndpointPatch, 'account' | 'eventTypes' | 'filter'>,
+): Promise<{ data: Previewed[] }> {
+  return call('POST', 'events/preview', subscription, new AbortController().signal);
 }

@@ -3,10 +3,9 @@ import { type DeliveryState, isFinal } from '../../../src/core/delivery';
 import { cancelDelivery, retryDelivery } from '../api/deliveries';
 import { notice } from '../state/notice';
 import { deliveryLink } from '../state/route';
-import { useIsOperator } from '../state/viewer';
 import { ActionButton } from '../ui/action-button';
 import { Dialog, DialogButton } from '../ui/dialog';
-import { mayCancel, mayRetry } from './permissions';
+import { useMayCancel, useMayRetry } from './permissions';
 import { nameOf, nounOf, riskOf } from './wording';
 
 interface ButtonProps {
@@ -16,7 +15,7 @@ interface ButtonProps {
 
 /** Asks first wherever a retry could do harm. */
 export function RetryButton({ delivery, ...look }: ButtonProps): VNode | null {
-  if (!mayRetry(delivery, useIsOperator())) return null;
+  if (!useMayRetry(delivery)) return null;
   const label = isFinal(delivery) ? 'Send again' : delivery.status === 'pending' ? 'Send now' : 'Retry';
   const risk = riskOfRetry(delivery);
 
@@ -25,7 +24,7 @@ export function RetryButton({ delivery, ...look }: ButtonProps): VNode | null {
     const text = accepted
       ? `The retry of ${nameOf(delivery)} was accepted.`
       : `The ${nameOf(delivery)} changed after you saw it, so it was not retried.`;
-    notice.set({ text, isError: !accepted, link: deliveryLink(delivery.id) });
+    notice.value = { text, isError: !accepted, link: deliveryLink(delivery.id) };
   }
 
   if (!risk) {
@@ -52,20 +51,31 @@ function riskOfRetry(delivery: DeliveryState): string | null {
   if (delivery.reason === 'expired')
     return 'It has expired. Sending it starts a new round of attempts, with no expiry.';
   if (delivery.status === 'cancelled') return 'It was cancelled. Sending it starts a new round of attempts.';
-  const risk = delivery.kind === 'submission' && riskOf(delivery);
-  if (!risk) return null;
+  if (delivery.kind !== 'submission') return null;
+  const risk = riskOf(delivery);
+  if (!risk) return 'There is no sign that it was placed. This posts it again.';
   const advice = delivery.mayHaveArrived ? 'Look for it there first.' : 'Wait for its answer first.';
   return `${risk} A receiver that ignores the idempotency key could place it twice. ${advice}`;
 }
 
 export function CancelButton({ delivery, ...look }: ButtonProps): VNode | null {
-  if (!mayCancel(delivery, useIsOperator())) return null;
+  if (!useMayCancel(delivery)) return null;
   const noun = nounOf(delivery);
   const risk = riskOf(delivery);
 
   async function action(): Promise<void> {
-    await cancelDelivery(delivery);
-    notice.set({ text: `No further attempt of ${nameOf(delivery)} will start.`, link: deliveryLink(delivery.id) });
+    const { status } = await cancelDelivery(delivery);
+    const outcome =
+      status === 'cancelled'
+        ? 'is cancelled'
+        : status === 'success'
+          ? 'was delivered before it could be cancelled'
+          : 'will be cancelled, unless the attempt that is under way succeeds';
+    notice.value = {
+      text: `The ${nameOf(delivery)} ${outcome}.`,
+      isError: status === 'success',
+      link: deliveryLink(delivery.id),
+    };
   }
 
   const dialog = (

@@ -1,4 +1,4 @@
-import { type DeliveryState, isSettled } from '../../../src/core/delivery';
+import { type DeliveryState, hasExpired, isSettled } from '../../../src/core/delivery';
 import { deliveryLink } from '../state/route';
 import { Badge } from '../ui/badge';
 import { NONE, shortUrl } from '../ui/format';
@@ -49,6 +49,7 @@ export const COLUMNS = {
       if (delivery.sendingSince) return 'under way';
       if (delivery.waitingFor)
         return <span title={WAITS[delivery.waitingFor].why}>{WAITS[delivery.waitingFor].brief}</span>;
+      if (hasExpired(delivery, Date.parse(delivery.nextAttemptAt ?? ''))) return 'expires first';
       return delivery.nextAttemptAt ? <Countdown to={delivery.nextAttemptAt} /> : 'due now';
     },
   },

@@ -1,5 +1,5 @@
 import type { VNode } from 'preact';
-import { type DeliveryState, isSettled } from '../../../src/core/delivery';
+import { type DeliveryRecord, isSettled } from '../../../src/core/delivery';
 import { msUntil, SECOND } from '../../../src/core/time';
 import { readDelivery } from '../api/deliveries';
 import { useQuery } from '../state/use-query';
@@ -11,13 +11,14 @@ const BUSY_REFRESH_MS = SECOND;
 const IDLE_REFRESH_MS = 10 * SECOND;
 
 /** A record carries its payload, so it is read often only while an attempt is due. */
-function refreshMs(delivery: DeliveryState): number {
+function refreshMs(delivery: DeliveryRecord): number {
+  if (delivery.isCancelPending) return BUSY_REFRESH_MS;
   if (isSettled(delivery)) return IDLE_REFRESH_MS;
   return Math.min(IDLE_REFRESH_MS, Math.max(BUSY_REFRESH_MS, msUntil(delivery.nextAttemptAt, Date.now())));
 }
 
 export function DeliveryPage({ id }: { id: string }): VNode {
-  const query = useQuery(id, (signal) => readDelivery(id, signal), refreshMs);
+  const query = useQuery(['delivery', id], (signal) => readDelivery(id, signal), refreshMs);
   return (
     <Loaded query={query} missing={<NotFound what="delivery" />}>
       {(delivery) => <DeliveryView delivery={delivery} />}

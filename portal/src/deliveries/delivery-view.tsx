@@ -1,7 +1,10 @@
 import type { VNode } from 'preact';
 import { useContext } from 'preact/hooks';
 import type { DeliveryRecord } from '../../../src/core/delivery';
+import { readEndpoint } from '../api/endpoints';
+import { isNotFound } from '../api/http';
 import { endpointLink, linkTo } from '../state/route';
+import { useQuery } from '../state/use-query';
 import { ViewerContext } from '../state/viewer';
 import { Badge } from '../ui/badge';
 import { CopyButton } from '../ui/copy-button';
@@ -10,9 +13,10 @@ import { Card, Facts, PageHeader } from '../ui/page';
 import { Time } from '../ui/time';
 import { Verbatim } from '../ui/verbatim';
 import { CancelButton, RetryButton } from './buttons';
+import { useMayRetry } from './permissions';
 import { hasFailed } from './status';
 import { Timeline } from './timeline';
-import { doubtOf, REASONS, STATUS_BADGES, titleOf } from './wording';
+import { doubtOf, ENDPOINT_REASONS, REASONS, STATUS_BADGES, titleOf } from './wording';
 
 interface Props {
   delivery: DeliveryRecord;
@@ -21,6 +25,8 @@ interface Props {
 export function DeliveryView({ delivery }: Props): VNode {
   const { temporalRunsUrl } = useContext(ViewerContext);
   const { id, status, body } = delivery;
+  const endpoint = useEndpointOf(delivery);
+  const wentOut = delivery.attempts.some((attempt) => attempt.statusCode !== null || attempt.mayHaveArrived);
   const lead = (
     <>
       <span role="status">
@@ -44,9 +50,11 @@ export function DeliveryView({ delivery }: Props): VNode {
           </a>
         )}
         <CancelButton delivery={delivery} />
-        <RetryButton delivery={delivery} class={hasFailed(delivery) ? 'primary' : undefined} />
+        {endpoint !== 'deleted' && (
+          <RetryButton delivery={delivery} class={hasFailed(delivery) ? 'primary' : undefined} />
+        )}
       </PageHeader>
-      <Outcome delivery={delivery} />
+      <Outcome delivery={delivery} endpoint={endpoint} />
       <div class="columns">
         <div>
           <Card title="Attempts">
@@ -54,7 +62,9 @@ export function DeliveryView({ delivery }: Props): VNode {
           </Card>
           <Card title="Payload" aside={<CopyButton text={body} what="payload" />}>
             {body && <Verbatim text={body} />}
-            <p class="note">{formatCount(new Blob([body]).size, 'byte')}, exactly as sent.</p>
+            <p class="note">
+              {formatCount(new Blob([body]).size, 'byte')}, exactly as {wentOut ? 'sent' : 'it was given'}.
+            </p>
           </Card>
         </div>
         <Details delivery={delivery} />
@@ -63,15 +73,33 @@ export function DeliveryView({ delivery }: Props): VNode {
   );
 }
 
-function Outcome({ delivery }: Props): VNode {
-  const reason = delivery.reason && REASONS[delivery.reason];
+type EndpointState = keyof typeof ENDPOINT_REASONS | undefined;
+
+/** What has become of the endpoint of a delivery that has failed, since that decides what a retry would do. */
+function useEndpointOf(delivery: DeliveryRecord): EndpointState {
+  const id = hasFailed(delivery) ? delivery.endpointId : null;
+  const { data, error } = useQuery(['endpoint', id], async (signal) => id && readEndpoint(id, signal));
+  return isNotFound(error) ? 'deleted' : data ? (data.active ? 'active' : 'inactive') : undefined;
+}
+
+function Outcome({ delivery, endpoint }: Props & { endpoint: EndpointState }): VNode {
+  const mayRetry = useMayRetry(delivery);
+  const isUpToEndpoint = endpoint && (endpoint === 'deleted' || delivery.reason === 'endpoint_inactive');
+  const reason = isUpToEndpoint ? ENDPOINT_REASONS[endpoint] : delivery.reason && REASONS[delivery.reason];
   const doubt = doubtOf(delivery);
   return (
     <>
       {reason && (
         <div class={`banner ${STATUS_BADGES[delivery.status].tone}`}>
           <p>
-            <strong>{reason.what}</strong> {reason.next}
+            <strong>{reason.what}</strong> {mayRetry && reason.next}
+          </p>
+        </div>
+      )}
+      {delivery.isCancelPending && (
+        <div class="banner info">
+          <p>
+            <strong>A cancel waits for the attempt that is under way.</strong> If that succeeds, the success stands.
           </p>
         </div>
       )}

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
-import type { Attempt, DeliveryRecord } from '../../../src/core/delivery';
+import { type Attempt, type DeliveryRecord, isSettled } from '../../../src/core/delivery';
 import type { Page } from '../../../src/core/filter';
 import { formatDuration } from '../../../src/core/time';
 import { listAttempts } from '../api/deliveries';
@@ -11,12 +11,17 @@ import { Countdown, Time } from '../ui/time';
 import { Verbatim } from '../ui/verbatim';
 import { describeAttempt, WAITS } from './wording';
 
+/** The cut leaves out a character that it would split. */
+const NEARLY_CUT_BYTES = 16 * 1024 - 4;
+
 /** Newest first: the attempts to come, then each round. */
 export function Timeline({ delivery }: { delivery: DeliveryRecord }): VNode {
   return (
     <>
       <Upcoming delivery={delivery} />
-      {delivery.attempts.length === 0 && !delivery.sendingSince && <p class="note">No attempt has been made.</p>}
+      {delivery.attempts.length === 0 && !delivery.sendingSince && (
+        <p class="note">{isSettled(delivery) ? 'No attempt was made.' : 'No attempt has ended yet.'}</p>
+      )}
       <Rounds delivery={delivery} data={delivery.attempts.toReversed()} nextCursor={delivery.attemptsCursor} />
     </>
   );
@@ -24,9 +29,9 @@ export function Timeline({ delivery }: { delivery: DeliveryRecord }): VNode {
 
 function Older({ delivery, cursor }: { delivery: DeliveryRecord; cursor: string }): VNode {
   const query = useQuery(
-    cursor,
+    ['attempts', delivery.id, cursor],
     (signal) => listAttempts(delivery.id, cursor, signal),
-    () => null,
+    null,
   );
   return <Loaded query={query}>{(page) => <Rounds delivery={delivery} {...page} />}</Loaded>;
 }
@@ -63,9 +68,18 @@ function Rounds({ delivery, data: attempts, nextCursor }: { delivery: DeliveryRe
   );
 }
 
-function Upcoming({ delivery: { upcoming, sendingSince, waitingFor } }: { delivery: DeliveryRecord }): VNode | null {
+function Upcoming({ delivery }: { delivery: DeliveryRecord }): VNode | null {
+  const { upcoming, sendingSince, waitingFor } = delivery;
   const [next, ...later] = upcoming;
-  if (!next) return null;
+  if (delivery.isCancelPending) return null;
+  const expiry = !isSettled(delivery) &&
+    delivery.expiresAt &&
+    upcoming.length < delivery.maxAttempts - delivery.attemptCount && (
+      <p class="note">
+        It expires at <Time at={delivery.expiresAt} />, before {next ? 'any later attempt' : 'its next attempt'}.
+      </p>
+    );
+  if (!next) return expiry || null;
   return (
     <ol class="timeline">
       <li class="upcoming info">
@@ -91,6 +105,7 @@ function Upcoming({ delivery: { upcoming, sendingSince, waitingFor } }: { delive
             </ol>
           </details>
         )}
+        {expiry}
       </li>
     </ol>
   );
@@ -126,6 +141,9 @@ function PastAttempt({ attempt, delivery: { kind, url }, isLatest }: PastAttempt
         <details open={isLatest}>
           <summary>Answer</summary>
           <Verbatim text={responseBody} />
+          {new Blob([responseBody]).size > NEARLY_CUT_BYTES && (
+            <p class="note">Only the first 16 KiB of the answer were kept.</p>
+          )}
         </details>
       )}
     </li>

@@ -24,10 +24,16 @@ export const REASONS: Record<Reason, { what: string; next: string }> = {
   },
   blocked_destination: {
     what: 'The address is not allowed.',
-    next: 'Use a public address, or have the operator allow this network.',
+    next: 'Retry once the endpoint has a public address.',
   },
   terminated: { what: 'Its run was terminated in Temporal.', next: 'A retry starts a new run.' },
   expired: { what: 'It expired before it was delivered.', next: 'Send it anew if it is still wanted.' },
+};
+
+export const ENDPOINT_REASONS = {
+  active: { what: 'Its endpoint was inactive, and is active again.', next: 'A retry sends it.' },
+  inactive: { what: 'Its endpoint is inactive.', next: 'Retry once it is active.' },
+  deleted: { what: 'Its endpoint has been deleted, so it cannot be sent.', next: '' },
 };
 
 export const WAITS: Record<WaitingFor, { brief: string; why: string }> = {

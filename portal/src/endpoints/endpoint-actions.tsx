@@ -1,34 +1,65 @@
 import type { VNode } from 'preact';
 import type { Endpoint } from '../../../src/core/endpoint';
 import { deleteEndpoint, sendTest, updateEndpoint } from '../api/endpoints';
+import { useEventTypes } from '../events/event-types-page';
 import { notice } from '../state/notice';
 import { deliveryLink, linkTo, navigate } from '../state/route';
-import { useIsOperator } from '../state/viewer';
+import { useMay, useMayEdit } from '../state/viewer';
 import { ActionButton } from '../ui/action-button';
 import { Dialog, DialogButton } from '../ui/dialog';
+import { Select, textOf } from '../ui/field';
 import { EditEndpointDialog } from './endpoint-form';
 import { ReplayDialog } from './replay-dialog';
-import { RotateSecretDialog } from './secret-dialogs';
+import { RotateSecretDialog, ShowSecretDialog } from './secret-dialogs';
 
 export function EndpointActions({ endpoint }: { endpoint: Endpoint }): VNode {
   const { id, active } = endpoint;
-  const test = async () => navigate(deliveryLink((await sendTest(id)).id));
+  const [mayEdit, mayTest] = [useMayEdit(endpoint), useMay('retry')];
   return (
     <>
-      {useIsOperator() && (
+      {mayEdit && (
         <>
           <DialogButton dialog={<EditEndpointDialog endpoint={endpoint} />}>Edit</DialogButton>
+          <DialogButton dialog={<ShowSecretDialog endpointId={id} />}>Show secret</DialogButton>
           <DialogButton dialog={<RotateSecretDialog endpointId={id} />}>Rotate secret</DialogButton>
           {active && <DialogButton dialog={<ReplayDialog endpointId={id} />}>Replay</DialogButton>}
           {active ? <DeactivateButton id={id} /> : <InactiveActions id={id} />}
         </>
       )}
-      {active && (
-        <ActionButton class="primary" action={test}>
-          Send a test
-        </ActionButton>
-      )}
+      {active && mayTest && <TestButton id={id} mayChoose={mayEdit} />}
     </>
+  );
+}
+
+/** Asks which example to send, if there are any. */
+function TestButton({ id, mayChoose }: { id: string; mayChoose: boolean }): VNode {
+  const examples = useEventTypes().data?.data.filter(({ exampleText }) => exampleText !== null) ?? [];
+  const test = async (eventType?: string) => navigate(deliveryLink((await sendTest(id, eventType)).id));
+  if (!mayChoose || examples.length === 0) {
+    return (
+      <ActionButton class="primary" action={() => test()}>
+        Send a test
+      </ActionButton>
+    );
+  }
+  const options = examples.map(({ name }): [string, string] => [name, `The example of ${name}`]);
+  const dialog = (
+    <Dialog
+      title="Send a test"
+      submit={{ label: 'Send', action: (form) => test(textOf(form, 'eventType') || undefined) }}
+    >
+      <Select
+        label="What to send"
+        name="eventType"
+        hint="An example is signed like a real event. It has the header Postrider-Test: true."
+        options={[['', 'A plain test event'], ...options]}
+      />
+    </Dialog>
+  );
+  return (
+    <DialogButton class="primary" dialog={dialog}>
+      Send a test
+    </DialogButton>
   );
 }
 
@@ -49,7 +80,7 @@ function DeactivateButton({ id }: { id: string }): VNode {
 function InactiveActions({ id }: { id: string }): VNode {
   async function activate(): Promise<void> {
     await updateEndpoint(id, { active: true });
-    notice.set({ text: 'The endpoint is active. Retry its failures to send what it missed.' });
+    notice.value = { text: 'The endpoint is active. Retry its failures to send what it missed.' };
   }
 
   async function action(): Promise<void> {

@@ -1,25 +1,29 @@
 import type { VNode } from 'preact';
-import { useState } from 'preact/hooks';
+import { useMemo, useState } from 'preact/hooks';
 import type { Endpoint } from '../../../src/core/endpoint';
 import { createEndpoint, listPolicies, updateEndpoint } from '../api/endpoints';
 import { notice } from '../state/notice';
 import { useQuery } from '../state/use-query';
+import { useIsOperator } from '../state/viewer';
 import { Dialog } from '../ui/dialog';
-import { Field, Input, Select } from '../ui/field';
+import { Input, Select, TextArea } from '../ui/field';
 import { CUSTOM_POLICY, changesOf, initialValues } from './form-values';
 import { SecretDialog } from './secret-dialogs';
+import { SubscriptionFields } from './subscription-fields';
 
 export function AddEndpointDialog(): VNode {
+  const key = useMemo(() => crypto.getRandomValues(new Uint32Array(4)).join('-'), []);
   async function action(form: FormData): Promise<VNode> {
-    const { secret } = await createEndpoint(changesOf(form));
+    const { secret } = await createEndpoint(changesOf(form), key);
     return <SecretDialog secret={secret} />;
   }
 
   return (
     <Dialog title="Add an endpoint" submit={{ label: 'Add endpoint', action }}>
-      <Input label="Account" name="account" required hint="Whose endpoint this is. A new name makes a new account." />
+      {useIsOperator() && (
+        <Input label="Account" name="account" required hint="Whose endpoint this is. A new name makes a new account." />
+      )}
       <Settings />
-      <Input label="Signing secret" name="secret" hint="Leave it empty to have one made." />
     </Dialog>
   );
 }
@@ -27,7 +31,7 @@ export function AddEndpointDialog(): VNode {
 export function EditEndpointDialog({ endpoint }: { endpoint: Endpoint }): VNode {
   async function action(form: FormData): Promise<void> {
     await updateEndpoint(endpoint.id, changesOf(form, endpoint));
-    notice.set({ text: 'The endpoint is saved.' });
+    notice.value = { text: 'The endpoint is saved.' };
   }
 
   return (
@@ -38,15 +42,19 @@ export function EditEndpointDialog({ endpoint }: { endpoint: Endpoint }): VNode 
 }
 
 function Settings({ endpoint }: { endpoint?: Endpoint }): VNode {
+  const isOperator = useIsOperator();
   const initial = initialValues(endpoint);
   const field = (name: keyof typeof initial) => ({ name, defaultValue: initial[name] });
   return (
     <>
       <Address endpoint={endpoint} />
-      <Input label="Event types" hint="With commas between them. Leave it empty for all." {...field('eventTypes')} />
+      <Input label="Description" {...field('description')} />
+      <SubscriptionFields endpoint={endpoint} />
       <div class="field-pairs">
-        <PolicySelect initial={initial.policy} />
-        <Input label="Most attempts" type="number" min={1} placeholder="By policy" {...field('maxAttempts')} />
+        {isOperator && <PolicySelect initial={initial.policy} />}
+        {isOperator && (
+          <Input label="Most attempts" type="number" min={1} placeholder="By policy" {...field('maxAttempts')} />
+        )}
         <Input
           label="Requests a second"
           type="number"
@@ -55,9 +63,25 @@ function Settings({ endpoint }: { endpoint?: Endpoint }): VNode {
           placeholder="No limit"
           {...field('rateLimit')}
         />
-        <Input label="Requests at once" type="number" min={1} placeholder="Default" {...field('maxConcurrency')} />
+        {isOperator && (
+          <Input label="Requests at once" type="number" min={1} placeholder="Default" {...field('maxConcurrency')} />
+        )}
       </div>
       <Headers names={endpoint?.headerNames ?? []} />
+      <TextArea
+        label="Metadata"
+        hint="Notes of your own, one on each line. They are not sent."
+        placeholder="Name: value"
+        {...field('metadata')}
+      />
+      {!endpoint && <Input label="Signing secret" name="secret" hint="Leave it empty to have one made." />}
+      {isOperator && (
+        <label class="check">
+          <input type="checkbox" name="unlocked" defaultChecked={endpoint?.locked === false} />
+          <input type="hidden" name="showsLock" />
+          Let the merchant change it and read its secret
+        </label>
+      )}
     </>
   );
 }
@@ -67,6 +91,7 @@ function Address({ endpoint }: { endpoint?: Endpoint }): VNode {
   const url = URL.canParse(typed) ? new URL(typed) : undefined;
   const isReplaced = Boolean(url?.username || url?.password);
   const hasMoved = url && endpoint && url.origin !== new URL(endpoint.url).origin;
+  const dropsHeaders = !useIsOperator() && hasMoved && endpoint.headerNames.length > 0;
   const outcome = isReplaced
     ? 'These will replace the stored user and password.'
     : hasMoved
@@ -80,7 +105,12 @@ function Address({ endpoint }: { endpoint?: Endpoint }): VNode {
         type="url"
         required
         placeholder="https://shop.example/hooks"
-        hint={endpoint?.hasBasicAuth ? outcome : undefined}
+        hint={[
+          endpoint?.hasBasicAuth && outcome,
+          dropsHeaders && 'The stored headers will be removed, unless you give them again.',
+        ]
+          .filter(Boolean)
+          .join(' ')}
         value={typed}
         onInput={(event) => setTyped(event.currentTarget.value)}
       />
@@ -95,7 +125,7 @@ function Address({ endpoint }: { endpoint?: Endpoint }): VNode {
 }
 
 function PolicySelect({ initial }: { initial: string }): VNode {
-  const { data: policies, error } = useQuery('policies', listPolicies, () => null);
+  const { data: policies, error } = useQuery(['policies'], listPolicies, null);
   // The present choice is always an option, so that saving cannot change it unasked.
   const names = new Set(['', initial, ...(policies?.data.map(({ name }) => name) ?? [])]);
   const options = [...names].map((name): [string, string] => [
@@ -111,14 +141,17 @@ function Headers({ names }: { names: string[] }): VNode {
     <>
       {names.length > 0 && (
         <label class="check">
-          <input type="checkbox" checked={isEditing} onChange={() => setEditing(!isEditing)} />
+          <input type="checkbox" name="replaceHeaders" checked={isEditing} onChange={() => setEditing(!isEditing)} />
           Replace the stored headers ({names.join(', ')})
         </label>
       )}
       {isEditing && (
-        <Field label="Headers" hint="One on each line. Values are stored encrypted and never shown again.">
-          {(ties) => <textarea name="headers" rows={2} placeholder="Name: value" spellcheck={false} {...ties} />}
-        </Field>
+        <TextArea
+          label="Headers"
+          name="headers"
+          hint="One on each line. Values are stored encrypted and never shown again."
+          placeholder="Name: value"
+        />
       )}
     </>
   );

@@ -1,9 +1,9 @@
 import type { VNode } from 'preact';
-import type { Endpoint } from '../../../src/core/endpoint';
+import type { Editor, Endpoint } from '../../../src/core/endpoint';
 import { readEndpoint } from '../api/endpoints';
 import { FAILED_STATUSES } from '../deliveries/status';
-import { JobProgress } from '../history/job-progress';
-import { linkTo, useRoute } from '../state/route';
+import { JobProgress } from '../jobs/job-progress';
+import { linkTo } from '../state/route';
 import { useQuery } from '../state/use-query';
 import { Badge } from '../ui/badge';
 import { CopyButton } from '../ui/copy-button';
@@ -16,8 +16,14 @@ import { describeEventTypes, stateOf } from './health';
 import { HealthCard } from './health-card';
 import { LineCard } from './line-card';
 
+const DEACTIVATIONS: Record<Editor, string> = {
+  operator: 'The sender deactivated it',
+  merchant: 'The merchant deactivated it',
+  gone: 'It was deactivated because it answered 410 Gone',
+};
+
 export function EndpointPage({ id }: { id: string }): VNode {
-  const query = useQuery(id, (signal) => readEndpoint(id, signal));
+  const query = useQuery(['endpoint', id], (signal) => readEndpoint(id, signal));
   return (
     <Loaded query={query} missing={<NotFound what="endpoint" />}>
       {(endpoint) => <EndpointView endpoint={endpoint} />}
@@ -26,8 +32,7 @@ export function EndpointPage({ id }: { id: string }): VNode {
 }
 
 function EndpointView({ endpoint }: { endpoint: Endpoint }): VNode {
-  const { id, url, active, failingSince, policy, rateLimit } = endpoint;
-  const { job } = useRoute().params;
+  const { id, url, active, failingSince, policy, rateLimit, deactivation, oldSecretUntil } = endpoint;
   const lead = (
     <>
       <Badge {...stateOf(endpoint)} />
@@ -37,15 +42,21 @@ function EndpointView({ endpoint }: { endpoint: Endpoint }): VNode {
   );
   const settings = {
     URL: url,
+    Description: endpoint.description,
     'User and password': endpoint.hasBasicAuth && 'Stored',
     Account: endpoint.account,
     'Event types': describeEventTypes(endpoint),
+    Filter: endpoint.filter && <code>{JSON.stringify(endpoint.filter)}</code>,
+    'Managed by': endpoint.locked ? 'The sender alone' : 'The merchant and the sender',
     'Retry policy':
       policy && typeof policy === 'object' ? <code>{JSON.stringify(policy)}</code> : (policy ?? 'Default'),
     'Most attempts': endpoint.maxAttempts,
     'Requests a second': rateLimit,
     'Requests at once': endpoint.maxConcurrency,
     Headers: endpoint.headerNames.join(', '),
+    Metadata: Object.entries(endpoint.metadata)
+      .map((pair) => pair.join(': '))
+      .join('; '),
     Created: <Time at={endpoint.createdAt} />,
   };
   return (
@@ -53,9 +64,25 @@ function EndpointView({ endpoint }: { endpoint: Endpoint }): VNode {
       <PageHeader title={shortUrl(url)} lead={lead}>
         <EndpointActions endpoint={endpoint} />
       </PageHeader>
-      {job && <JobProgress id={job} />}
+      <JobProgress />
       {!active && (
-        <p class="banner quiet">Nothing is sent here. Events are recorded, and can be retried once it is active.</p>
+        <div class="banner quiet">
+          <p>
+            {deactivation && (
+              <strong>
+                {DEACTIVATIONS[deactivation.cause]}, at <Time at={deactivation.at} />.{' '}
+              </strong>
+            )}
+            Nothing is sent here. Events are recorded, and can be retried once it is active.
+          </p>
+        </div>
+      )}
+      {oldSecretUntil && (
+        <div class="banner info">
+          <p>
+            Two secrets are signing. The old one stops at <Time at={oldSecretUntil} />.
+          </p>
+        </div>
       )}
       {active && failingSince && (
         <div class="banner bad">

@@ -2,12 +2,12 @@ import type { VNode } from 'preact';
 import { type ListedEndpoint, listEndpoints } from '../api/endpoints';
 import { endpointLink, linkTo, useRoute } from '../state/route';
 import { usePage } from '../state/use-page';
-import { useIsOperator } from '../state/viewer';
+import { useMay } from '../state/viewer';
 import { Badge } from '../ui/badge';
 import { DialogButton } from '../ui/dialog';
 import { textOf } from '../ui/field';
-import { FilterForm } from '../ui/filters';
-import { formatCount, shortUrl } from '../ui/format';
+import { FilterForm, Tabs } from '../ui/filters';
+import { formatCount, withoutScheme } from '../ui/format';
 import { Empty } from '../ui/loaded';
 import { PageHeader } from '../ui/page';
 import { type Column, Lines, PagedTable } from '../ui/table';
@@ -18,9 +18,11 @@ const COLUMNS: Column<ListedEndpoint>[] = [
   {
     name: 'Endpoint',
     kind: 'wide',
-    cell: ({ id, url, account }) => (
-      <Lines note={account}>
-        <a href={endpointLink(id)}>{shortUrl(url)}</a>
+    cell: ({ id, url, account, description }) => (
+      <Lines note={[account, description].filter(Boolean).join(' · ')}>
+        <a href={endpointLink(id)} title={url}>
+          {withoutScheme(url)}
+        </a>
       </Lines>
     ),
   },
@@ -47,40 +49,50 @@ const COLUMNS: Column<ListedEndpoint>[] = [
   { name: 'Mean latency', cell: ({ health }) => formatLatency(health) },
 ];
 
+const STATES: [string, string][] = [
+  ['', 'All'],
+  ['healthy', 'Healthy'],
+  ['failing', 'Failing'],
+  ['inactive', 'Inactive'],
+];
+
 export function EndpointsPage(): VNode {
-  const { account } = useRoute().params;
-  const isOperator = useIsOperator();
-  const query = usePage(listEndpoints, { account });
-  const empty = account ? (
-    <Empty title="This account has no endpoints">
-      Check its name, or <a href={linkTo('/endpoints')}>show all endpoints</a>.
-    </Empty>
-  ) : (
-    <Empty title="No endpoints yet">
-      {isOperator ? 'Add one, and it receives the events of its account.' : 'Ask the sender to add your URL.'}
-    </Empty>
-  );
+  const { account, state, search } = useRoute().params;
+  const mayManage = useMay('manage');
+  const query = usePage(listEndpoints, { account, state, search });
+  const empty =
+    account || state || search ? (
+      <Empty title="No endpoint matches">
+        Change the search or the state, or <a href={linkTo('/endpoints')}>show all endpoints</a>.
+      </Empty>
+    ) : (
+      <Empty title="No endpoints yet">
+        {mayManage ? 'Add one, and it receives the events of its account.' : 'Ask the sender to add your URL.'}
+      </Empty>
+    );
   return (
     <>
-      <PageHeader title="Endpoints" lead="Where events are sent, and how each receiver is doing.">
-        {isOperator && (
+      <PageHeader
+        title="Endpoints"
+        lead={account ? `Those of the account ${account}.` : 'Where events are sent, and how each receiver is doing.'}
+      >
+        {mayManage && (
           <DialogButton class="primary" dialog={<AddEndpointDialog />}>
             Add endpoint
           </DialogButton>
         )}
       </PageHeader>
-      {isOperator && (
-        <FilterForm read={(form) => ({ account: textOf(form, 'account') })}>
-          <input
-            type="search"
-            name="account"
-            aria-label="Search by account"
-            placeholder="Search by account"
-            defaultValue={account ?? ''}
-          />
-          <button type="submit">Search</button>
-        </FilterForm>
-      )}
+      <FilterForm read={(form) => ({ search: textOf(form, 'search') })}>
+        <input
+          type="search"
+          name="search"
+          aria-label="Search by URL, description or account"
+          placeholder="URL, description or account"
+          defaultValue={search ?? ''}
+        />
+        <button type="submit">Search</button>
+      </FilterForm>
+      <Tabs label="State" param="state" options={STATES} />
       <PagedTable label="Endpoints" query={query} columns={COLUMNS} empty={empty} />
     </>
   );

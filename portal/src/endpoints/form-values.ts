@@ -4,13 +4,30 @@ import { textOf } from '../ui/field';
 /** Stands for a policy object, which the form can keep but not edit. No policy's name is this long. */
 export const CUSTOM_POLICY = '*'.repeat(256);
 
+const PARSERS = {
+  account: String,
+  url: String,
+  description: String,
+  filter: parseFilter,
+  metadata: (text: string) => parsePairs('metadata', text),
+  policy: String,
+  maxAttempts: Number,
+  rateLimit: Number,
+  maxConcurrency: Number,
+  secret: String,
+};
+
 /** The form's fields as text; empty for a new endpoint. */
 export function initialValues(endpoint?: Endpoint): Record<keyof typeof PARSERS, string> {
   const policy = endpoint?.policy ?? '';
   return {
     account: endpoint?.account ?? '',
     url: endpoint?.url ?? '',
-    eventTypes: endpoint?.eventTypes?.join(', ') ?? '',
+    description: endpoint?.description ?? '',
+    filter: endpoint?.filter ? JSON.stringify(endpoint.filter) : '',
+    metadata: Object.entries(endpoint?.metadata ?? {})
+      .map((pair) => pair.join(': '))
+      .join('\n'),
     policy: typeof policy === 'string' ? policy : CUSTOM_POLICY,
     maxAttempts: String(endpoint?.maxAttempts ?? ''),
     rateLimit: String(endpoint?.rateLimit ?? ''),
@@ -19,37 +36,56 @@ export function initialValues(endpoint?: Endpoint): Record<keyof typeof PARSERS,
   };
 }
 
-const PARSERS = {
-  account: String,
-  url: String,
-  eventTypes: (text: string) => text.split(/\s*,\s*/).filter(Boolean),
-  policy: String,
-  maxAttempts: Number,
-  rateLimit: Number,
-  maxConcurrency: Number,
-  secret: String,
-};
-
-/** Only what the user changed. The API never returns header values, so sending back what it returned would erase them. */
+/** Only what the user changed, so that it undoes nothing that somebody else has changed meanwhile. */
 export function changesOf(form: FormData, endpoint?: Endpoint): EndpointPatch {
   const initial: Record<string, string> = initialValues(endpoint);
   const changes = Object.entries(PARSERS).flatMap(([name, parse]) => {
-    const text = textOf(form, name);
-    return !form.has(name) || text === initial[name] ? [] : [[name, text === '' ? null : parse(text)]];
+    const text = textOf(form, name).replaceAll('\r\n', '\n');
+    return !form.has(name) || text === initial[name]?.trim() ? [] : [[name, text === '' ? null : parse(text)]];
   });
-  const headers = form.has('headers') ? parseHeaders(textOf(form, 'headers')) : undefined;
-  return { ...Object.fromEntries(changes), headers, basicAuth: form.has('removeBasicAuth') ? null : undefined };
+  const { eventTypes } = subscriptionIn(form);
+  const asText = (types: string[] | null = null) => JSON.stringify(types?.toSorted());
+  const locked = form.has('showsLock') ? !form.has('unlocked') : undefined;
+  const headers = textOf(form, 'headers');
+  return {
+    ...Object.fromEntries(changes),
+    eventTypes: asText(eventTypes) === asText(endpoint?.eventTypes) ? undefined : eventTypes,
+    locked: locked === (endpoint?.locked ?? true) ? undefined : locked,
+    headers: headers || form.has('replaceHeaders') ? parsePairs('headers', headers) : undefined,
+    basicAuth: form.has('removeBasicAuth') ? null : undefined,
+  };
 }
 
-function parseHeaders(text: string): Record<string, string> {
-  const headers = new Map<string, string>();
+export function subscriptionIn(form: FormData): Pick<Endpoint, 'eventTypes' | 'filter'> {
+  const takes = textOf(form, 'takes');
+  const chosen = [
+    ...form.getAll('picked').map(String),
+    ...textOf(form, 'eventTypes')
+      .split(/\s*,\s*/)
+      .filter(Boolean),
+  ];
+  if (takes === 'chosen' && chosen.length === 0) throw new Error('eventTypes: choose at least one, or take no events.');
+  const filter = textOf(form, 'filter');
+  return { eventTypes: takes === 'all' ? null : [...new Set(chosen)], filter: filter ? parseFilter(filter) : null };
+}
+
+function parseFilter(text: string): Endpoint['filter'] {
+  try {
+    return JSON.parse(text);
+  } catch {
+    throw new Error('filter: is not valid JSON. Write it like {"data.amount": {"$gte": 100}}.');
+  }
+}
+
+function parsePairs(field: string, text: string): Record<string, string> {
+  const pairs = new Map<string, string>();
   for (const [index, line] of text.split('\n').entries()) {
     if (!line.trim()) continue;
     const colon = line.indexOf(':');
-    if (colon < 1) throw new Error(`Headers: write line ${index + 1} as "Name: value".`);
+    if (colon < 1) throw new Error(`${field}: write line ${index + 1} as "Name: value".`);
     const name = line.slice(0, colon).trim();
-    if (headers.has(name)) throw new Error(`Headers: ${name} is there twice. Keep one.`);
-    headers.set(name, line.slice(colon + 1).trim());
+    if (pairs.has(name)) throw new Error(`${field}: ${name} is there twice. Keep one.`);
+    pairs.set(name, line.slice(colon + 1).trim());
   }
-  return Object.fromEntries(headers);
+  return Object.fromEntries(pairs);
 }

@@ -19,7 +19,7 @@ export function HealthCard({ endpointId }: { endpointId: string }): VNode {
   const { range } = useRoute().params;
   const { hours, hoursPerBar } = RANGES.find(({ name }) => name === range) ?? RANGES[0];
   const query = useQuery(
-    `${endpointId} ${hours}`,
+    ['health', endpointId, hours],
     (signal) => readHourlyStats(endpointId, hours, signal),
     () => MINUTE / 4,
   );
@@ -34,7 +34,7 @@ export function HealthCard({ endpointId }: { endpointId: string }): VNode {
 function Health({ periods }: { periods: Period[] }): VNode {
   const counts = total(periods);
   if (attemptsOf(counts) === 0) {
-    return <Empty title="No attempts in this period">Choose a longer one, or send a test.</Empty>;
+    return <Empty title="No attempts in this period">Attempts appear here as they are made.</Empty>;
   }
   const figures = {
     'Success rate': formatSuccessRate(counts),

@@ -8,7 +8,7 @@ import { Card, Facts } from '../ui/page';
 import { Age, Time } from '../ui/time';
 
 export function LineCard({ endpointId }: { endpointId: string }): VNode {
-  const query = useQuery(endpointId, (signal) => readLine(endpointId, signal));
+  const query = useQuery(['line', endpointId], (signal) => readLine(endpointId, signal));
   return (
     <Card title="Line">
       <Loaded query={query}>{(line) => <Line {...line} />}</Loaded>

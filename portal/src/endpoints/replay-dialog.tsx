@@ -21,9 +21,9 @@ export function ReplayDialog({ endpointId }: { endpointId: string }): VNode {
   const [periodMs, setPeriodMs] = useState(DAY);
   const since = useMemo(() => toIso(Date.now() - periodMs), [periodMs]);
   const count = useQuery(
-    since,
+    ['missed', endpointId, since],
     (signal) => replay(endpointId, { since, dryRun: true }, signal),
-    () => null,
+    null,
   );
   const matched = count.data?.matched ?? 0;
 

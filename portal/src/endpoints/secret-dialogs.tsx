@@ -1,9 +1,11 @@
 import type { VNode } from 'preact';
 import { DAY, HOUR } from '../../../src/core/time';
-import { rotateSecret } from '../api/endpoints';
+import { readSecret, rotateSecret } from '../api/endpoints';
+import { useQuery } from '../state/use-query';
 import { CopyButton } from '../ui/copy-button';
 import { Dialog } from '../ui/dialog';
 import { Select, textOf } from '../ui/field';
+import { Loaded } from '../ui/loaded';
 
 const OVERLAPS: [string, string][] = [
   [String(DAY), 'In 24 hours'],
@@ -14,13 +16,30 @@ const OVERLAPS: [string, string][] = [
 
 export function SecretDialog({ secret }: { secret: string }): VNode {
   return (
-    <Dialog title="Save the signing secret" dismiss="Done">
-      <p>The receiver verifies signatures with this secret. It is shown only this once.</p>
+    <Dialog title="The signing secret" dismiss="Done">
+      <Secret secret={secret} />
+    </Dialog>
+  );
+}
+
+export function ShowSecretDialog({ endpointId }: { endpointId: string }): VNode {
+  const query = useQuery(['secret', endpointId], (signal) => readSecret(endpointId, signal), null);
+  return (
+    <Dialog title="The signing secret" dismiss="Done">
+      <Loaded query={query}>{Secret}</Loaded>
+    </Dialog>
+  );
+}
+
+function Secret({ secret }: { secret: string }): VNode {
+  return (
+    <>
+      <p>The receiver verifies signatures with this secret. Keep it as you would a password.</p>
       <div class="secret">
         <code>{secret}</code>
         <CopyButton text={secret} what="secret" />
       </div>
-    </Dialog>
+    </>
   );
 }
 

@@ -35,7 +35,7 @@ const COLUMNS: Column<EventRecord['deliveries'][number]>[] = [
 ];
 
 export function EventPage({ id }: { id: string }): VNode {
-  const query = useQuery(id, (signal) => readEvent(id, signal));
+  const query = useQuery(['event', id], (signal) => readEvent(id, signal));
   return (
     <Loaded query={query} missing={<NotFound what="event" />}>
       {(event) => <EventView {...event} />}

@@ -3,6 +3,7 @@ import type { EventSummary } from '../../../src/core/event';
 import { listEvents } from '../api/events';
 import { eventLink, linkTo, useRoute } from '../state/route';
 import { usePage } from '../state/use-page';
+import { useIsOperator } from '../state/viewer';
 import { Badge } from '../ui/badge';
 import { textOf } from '../ui/field';
 import { FilterForm } from '../ui/filters';
@@ -35,6 +36,7 @@ const COLUMNS: Column<EventSummary>[] = [
 
 export function EventsPage(): VNode {
   const { params } = useRoute();
+  const isOperator = useIsOperator();
   const valuesBy = (read: (name: string) => string | undefined) =>
     Object.fromEntries(Object.keys(FILTERS).map((name) => [name, read(name)]));
   const filter = valuesBy((name) => params[name]);
@@ -50,16 +52,18 @@ export function EventsPage(): VNode {
     <>
       <PageHeader title="Events" lead="Everything that was published, newest first." />
       <FilterForm read={(form) => valuesBy((name) => textOf(form, name))}>
-        {Object.entries(FILTERS).map(([name, label]) => (
-          <input
-            key={name}
-            type="search"
-            name={name}
-            aria-label={label}
-            placeholder={label}
-            defaultValue={params[name] ?? ''}
-          />
-        ))}
+        {Object.entries(FILTERS)
+          .filter(([name]) => isOperator || name !== 'account')
+          .map(([name, label]) => (
+            <input
+              key={name}
+              type="search"
+              name={name}
+              aria-label={label}
+              placeholder={label}
+              defaultValue={params[name] ?? ''}
+            />
+          ))}
         <button type="submit">Search</button>
       </FilterForm>
       <PagedTable label="Events" query={query} columns={COLUMNS} empty={empty} />

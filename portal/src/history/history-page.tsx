@@ -1,6 +1,7 @@
 import type { VNode } from 'preact';
 import { searchDeliveries } from '../api/deliveries';
 import { COLUMNS } from '../deliveries/columns';
+import { JobProgress } from '../jobs/job-progress';
 import { linkTo, useRoute } from '../state/route';
 import { usePage } from '../state/use-page';
 import { useIsOperator } from '../state/viewer';
@@ -9,10 +10,9 @@ import { PageHeader } from '../ui/page';
 import { PagedTable } from '../ui/table';
 import { BulkRetryButton } from './bulk-retry';
 import { HistoryFilters } from './history-filters';
-import { JobProgress } from './job-progress';
 
 export function HistoryPage(): VNode {
-  const { search, status, kind, account, endpointId, eventType, since, until, job } = useRoute().params;
+  const { search, status, kind, account, endpointId, eventType, since, until } = useRoute().params;
   const filter = { reference: search, status, kind, account, endpointId, eventType, since, until };
   const query = usePage(searchDeliveries, filter);
   const isFoundById = query.data?.data.some(({ id }) => id === search);
@@ -21,7 +21,7 @@ export function HistoryPage(): VNode {
       <PageHeader title="Delivery history" lead="Every webhook and order, newest first. The list refreshes by itself.">
         {!isFoundById && <BulkRetryButton filter={filter} />}
       </PageHeader>
-      {job && <JobProgress id={job} />}
+      <JobProgress />
       <HistoryFilters />
       <PagedTable
         label="Deliveries"
@@ -44,15 +44,13 @@ function NoMatch(): VNode {
 function NothingSent(): VNode {
   return (
     <Empty title="Nothing has been sent yet">
-      Deliveries appear here as they are sent. To see one now,{' '}
-      <a href={linkTo('/endpoints')}>send an endpoint a test</a>
+      Deliveries appear here as they are sent.
       {useIsOperator() && (
         <>
           {' '}
-          or run <code>postrider send</code>
+          To see one now, run <code>postrider send</code>.
         </>
       )}
-      .
     </Empty>
   );
 }

@@ -4,13 +4,17 @@ import { DeliveryPage } from '../deliveries/delivery-page';
 import { EndpointPage } from '../endpoints/endpoint-page';
 import { EndpointsPage } from '../endpoints/endpoints-page';
 import { EventPage } from '../events/event-page';
+import { EventTypesPage } from '../events/event-types-page';
 import { EventsPage } from '../events/events-page';
 import { HistoryPage } from '../history/history-page';
+import { JobsPage } from '../jobs/jobs-page';
 import { OrdersPage } from '../orders/orders-page';
 import { signOut } from '../state/credential';
 import { dialogs } from '../state/dialog';
 import { notice } from '../state/notice';
 import { linkTo, useRoute } from '../state/route';
+import { restoreScroll } from '../state/scroll';
+import { useMay } from '../state/viewer';
 import { OpenDialogs } from '../ui/dialog';
 import { NotFound } from '../ui/page';
 import { Brand } from './brand';
@@ -24,31 +28,37 @@ const SECTIONS = [
     path: '/events',
     List: EventsPage,
     item: { prefix: '/events/', Page: EventPage },
-    isOperators: true,
+    needsManage: true,
   },
   { name: 'Endpoints', path: '/endpoints', List: EndpointsPage, item: { prefix: '/endpoints/', Page: EndpointPage } },
+  { name: 'Event types', path: '/event-types', List: EventTypesPage },
+  { name: 'Jobs', path: '/jobs', List: JobsPage },
 ];
+
+/** The page around it has signed the merchant in, and is where they sign out. */
+const IS_EMBEDDED = top !== self;
 
 export function Shell({ account }: { account: string | null }): VNode {
   const { path, params } = useRoute();
-  const sections = SECTIONS.filter(({ isOperators }) => account === null || !isOperators);
+  const mayManage = useMay('manage');
+  const sections = SECTIONS.filter(({ needsManage }) => mayManage || !needsManage);
   const section = sections.find((each) => path === each.path || (each.item && path.startsWith(each.item.prefix)));
   const main = useRef<HTMLElement>(null);
 
   // What a page load would do: begin at the top, and leave behind what belonged to the page before.
   useLayoutEffect(() => {
     main.current?.focus({ preventScroll: true });
-    scrollTo(0, 0);
+    restoreScroll();
     return () => {
-      dialogs.set([]);
-      notice.set(null);
+      dialogs.value = [];
+      notice.value = null;
     };
   }, [path, params.pages]);
 
   return (
     <>
       <header class="top">
-        <Brand />
+        {!IS_EMBEDDED && <Brand />}
         <nav aria-label="Sections">
           {sections.map((each) => (
             <a key={each.path} href={linkTo(each.path)} aria-current={each === section}>
@@ -57,9 +67,11 @@ export function Shell({ account }: { account: string | null }): VNode {
           ))}
         </nav>
         <span class="viewer line note">{account ?? 'Operator'}</span>
-        <button type="button" class="small" onClick={() => signOut()}>
-          Sign out
-        </button>
+        {!IS_EMBEDDED && (
+          <button type="button" class="small" onClick={signOut}>
+            Sign out
+          </button>
+        )}
       </header>
       <main ref={main} tabIndex={-1}>
         {!section ? (

@@ -17,11 +17,11 @@ export function SignIn({ wasRefused }: { wasRefused?: boolean }): VNode {
         <PageHeader title="Sign in" />
         {wasRefused && (
           <p class="banner bad" role="alert">
-            The key is wrong, or the link has expired or been revoked. Check the key, or ask for a new link.
+            The key is wrong, or the link has expired or been revoked. Check what you pasted, or ask for a new link.
           </p>
         )}
         <Input
-          label="API key or token"
+          label="API key, token or portal link"
           hint="It stays in this tab until you close it."
           name="key"
           type="password"

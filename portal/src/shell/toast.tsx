@@ -2,15 +2,16 @@ import type { VNode } from 'preact';
 import { useEffect } from 'preact/hooks';
 import { SECOND } from '../../../src/core/time';
 import { notice } from '../state/notice';
-import { useStore } from '../state/store';
 
 const SHOWN_MS = 8 * SECOND;
 
-const dismiss = (): void => notice.set(null);
+function dismiss(): void {
+  notice.value = null;
+}
 
 /** An error stays until it is dismissed. The region is always there, or screen readers would miss its first text. */
 export function Toast(): VNode {
-  const shown = useStore(notice);
+  const shown = notice.value;
   useEffect(() => {
     if (!shown || shown.isError) return;
     const timer = setTimeout(dismiss, SHOWN_MS);

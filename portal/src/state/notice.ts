@@ -1,4 +1,4 @@
-import { Store } from './store';
+import { signal } from '@preact/signals';
 
 export interface Notice {
   text: string;
@@ -7,4 +7,4 @@ export interface Notice {
 }
 
 /** The outcome of the latest action. */
-export const notice = new Store<Notice | null>(null);
+export const notice = signal<Notice | null>(null);

@@ -1,4 +1,4 @@
-import { Store, useStore } from './store';
+import { signal } from '@preact/signals';
 
 export type Params = Record<string, string | undefined>;
 
@@ -7,10 +7,10 @@ export interface Route {
   params: Params;
 }
 
-export const address = new Store('');
+export const address = signal('');
 
 export function useRoute(): Route {
-  const [path, ...query] = useStore(address).slice(1).split('?');
+  const [path, ...query] = address.value.slice(1).split('?');
   const given = [...new URLSearchParams(query.join('?'))].filter(([, value]) => value !== '');
   return { path: path || '/', params: Object.fromEntries(given) };
 }

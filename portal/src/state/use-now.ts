@@ -1,11 +1,11 @@
+import { signal } from '@preact/signals';
 import { SECOND } from '../../../src/core/time';
-import { Store, useStore } from './store';
 
-const clock = new Store(0);
-setInterval(() => clock.set(Date.now()), SECOND);
+const clock = signal(0);
+setInterval(() => clock.value++, SECOND);
 
 /** The time, with a render every second. One clock keeps all countdowns in step. */
 export function useNow(): number {
-  useStore(clock);
+  void clock.value;
   return Date.now();
 }

@@ -1,6 +1,6 @@
 import type { Page } from '../../../src/core/filter';
 import { cursorsOf } from './paging';
-import { type Params, queryString, useRoute } from './route';
+import { type Params, useRoute } from './route';
 import { type Query, useQuery } from './use-query';
 
 /** The page of a list that the address names. */
@@ -8,6 +8,8 @@ export function usePage<T>(
   list: (filter: Params, signal: AbortSignal) => Promise<Page<T>>,
   filter: Params,
 ): Query<Page<T>> {
-  const asked = { ...filter, cursor: cursorsOf(useRoute()).at(-1) };
-  return useQuery(queryString(asked), (signal) => list(asked, signal));
+  const route = useRoute();
+  const { path } = route;
+  const asked = { ...filter, cursor: cursorsOf(route).at(-1) };
+  return useQuery([path, asked], (signal) => list(asked, signal));
 }

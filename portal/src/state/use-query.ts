@@ -1,68 +1,40 @@
-import { useEffect, useState } from 'preact/hooks';
+import { QueryClient, useQuery as useTanstackQuery } from '@tanstack/preact-query';
 import { SECOND } from '../../../src/core/time';
-import { Store } from './store';
 
 const REFRESH_MS = 3 * SECOND;
 
 export interface Query<T> {
   /** Stays while a refresh fails. */
   data?: T;
-  error?: Error;
+  error?: Error | null;
 }
 
-const refreshRequests = new Store(undefined);
+/** A failure shows at once, and the next refresh is its retry. */
+export const queries = new QueryClient({ defaultOptions: { queries: { retry: false, networkMode: 'always' } } });
 
+/** Also drops answers that were asked for before an action, which would overwrite those from after it. */
 export function refreshQueries(): void {
-  refreshRequests.set(undefined);
+  void queries.invalidateQueries({ predicate: ({ meta, state }) => !meta?.isOnce || state.status === 'error' });
 }
-
-document.addEventListener('visibilitychange', () => document.hidden || refreshQueries());
 
 /**
- * Loads whenever `key` changes, and again `refreshMs` after each answer while the tab is visible.
- * With a `refreshMs` of null the answer is final.
+ * Loads whenever `key` changes, and again `refreshMs` after each answer while the tab is visible. With a `refreshMs` of
+ * null it loads once, and is forgotten with its page.
  */
 export function useQuery<T>(
-  key: string,
+  key: unknown[],
   load: (signal: AbortSignal) => Promise<T>,
-  refreshMs: (data: T) => number | null = () => REFRESH_MS,
+  refreshMs: ((data: T) => number | false) | null = () => REFRESH_MS,
 ): Query<T> {
-  const [state, setState] = useState<Query<T> & { key: string }>({ key });
-
-  useEffect(() => {
-    let latest = new AbortController();
-    let timer: ReturnType<typeof setTimeout> | undefined;
-    let data: T | undefined;
-
-    function stop(): void {
-      latest.abort();
-      clearTimeout(timer);
-    }
-
-    async function refresh(): Promise<void> {
-      // An answer that was asked for before an action must not overwrite one from after it.
-      stop();
-      latest = new AbortController();
-      const { signal } = latest;
-      const outcome: Query<T> = await load(signal).then(
-        (loaded) => ({ data: loaded }),
-        (error: Error) => ({ data, error }),
-      );
-      if (signal.aborted) return;
-      data = outcome.data;
-      setState({ key, ...outcome });
-      const waitMs = outcome.error || data === undefined ? REFRESH_MS : refreshMs(data);
-      if (waitMs === null) unsubscribe();
-      else timer = setTimeout(() => document.hidden || refresh(), waitMs);
-    }
-
-    const unsubscribe = refreshRequests.subscribe(() => void refresh());
-    void refresh();
-    return () => {
-      unsubscribe();
-      stop();
-    };
-  }, [key]);
-
-  return state.key === key ? state : {};
+  const { data, error } = useTanstackQuery(
+    {
+      queryKey: key,
+      queryFn: ({ signal }) => load(signal),
+      refetchInterval: ({ state }) =>
+        state.error || state.data === undefined ? REFRESH_MS : (refreshMs?.(state.data) ?? false),
+      ...(refreshMs === null && { meta: { isOnce: true }, gcTime: 0, refetchOnWindowFocus: false }),
+    },
+    queries,
+  );
+  return { data, error };
 }

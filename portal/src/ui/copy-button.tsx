@@ -15,7 +15,9 @@ export function CopyButton({ text, what }: { text: string; what: string }): VNod
   const copy = () =>
     navigator.clipboard.writeText(text).then(
       () => setCopied(true),
-      () => notice.set({ text: 'The browser refused to copy. Select the text and copy it.', isError: true }),
+      () => {
+        notice.value = { text: 'The browser refused to copy. Select the text and copy it.', isError: true };
+      },
     );
   return (
     <button type="button" class="small" aria-live="polite" onClick={copy}>

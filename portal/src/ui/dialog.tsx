@@ -1,16 +1,19 @@
 import { type ComponentChildren, createContext, isValidElement, type VNode } from 'preact';
 import { useContext, useId, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { dialogs, openDialog } from '../state/dialog';
-import { useStore } from '../state/store';
 import { useAction } from '../state/use-action';
+import { type Fault, FaultContext, faultIn } from './field';
 
 const RemoveContext = createContext(() => {});
 
 export function OpenDialogs(): VNode {
+  const removerOf = (id: number) => () => {
+    dialogs.value = dialogs.value.filter((open) => open.id !== id);
+  };
   return (
     <>
-      {useStore(dialogs).map(({ id, element }) => (
-        <RemoveContext.Provider key={id} value={() => dialogs.set(dialogs.value.filter((open) => open.id !== id))}>
+      {dialogs.value.map(({ id, element }) => (
+        <RemoveContext.Provider key={id} value={removerOf(id)}>
           {element}
         </RemoveContext.Provider>
       ))}
@@ -36,8 +39,8 @@ export function Dialog({ title, dismiss = 'Cancel', submit, children }: DialogPr
   const dialog = useRef<HTMLDialogElement>(null);
   const remove = useContext(RemoveContext);
   const titleId = useId();
-  const [error, setError] = useState<string>();
-  const { isBusy, run } = useAction(setError);
+  const [fault, setFault] = useState<Fault>();
+  const { isBusy, run } = useAction((message) => setFault(faultIn(dialog.current?.querySelector('form'), message)));
   useLayoutEffect(() => dialog.current?.showModal(), []);
   // Closing through the element gives the focus back to the button that opened it.
   const close = () => dialog.current?.close();
@@ -46,6 +49,7 @@ export function Dialog({ title, dismiss = 'Cancel', submit, children }: DialogPr
     event.preventDefault();
     const form = new FormData(event.target as HTMLFormElement);
     void run(async () => {
+      setFault(undefined);
       const next = await submit?.action(form);
       close();
       if (isValidElement(next)) openDialog(next);
@@ -54,12 +58,14 @@ export function Dialog({ title, dismiss = 'Cancel', submit, children }: DialogPr
 
   return (
     <dialog ref={dialog} aria-labelledby={titleId} onClose={remove}>
-      <form onSubmit={onSubmit}>
+      <form onSubmit={onSubmit} onClickCapture={ignoreSecondClick}>
         <h2 id={titleId}>{title}</h2>
-        <div class="dialog-body">{children}</div>
-        {error && (
+        <div class="dialog-body">
+          <FaultContext.Provider value={fault}>{children}</FaultContext.Provider>
+        </div>
+        {fault && !fault.name && (
           <p class="banner bad" role="alert">
-            {error}
+            {fault.text}
           </p>
         )}
         <div class="actions">
@@ -75,4 +81,11 @@ export function Dialog({ title, dismiss = 'Cancel', submit, children }: DialogPr
       </form>
     </dialog>
   );
+}
+
+/** The second half of a double click may land on a dialog that its first half has opened. */
+function ignoreSecondClick(event: MouseEvent): void {
+  if (event.detail < 2 || !(event.target instanceof HTMLButtonElement)) return;
+  event.preventDefault();
+  event.stopPropagation();
 }

@@ -27,7 +27,11 @@ export function formatAge(ms: number): string {
   return ms < DAY ? `${Math.floor(ms / HOUR)} h ago` : `${Math.floor(ms / DAY)} d ago`;
 }
 
-/** A URL as lists show it. Its query may hold a token, and is long. */
+export function withoutScheme(url: string): string {
+  return url.replace(/^https?:\/\//, '');
+}
+
+/** A URL as the history and a tab's title show it. Its query may hold a token, and is long. */
 export function shortUrl(url: string): string {
-  return url.replace(/^https?:\/\//, '').replace(/[?#].*/, '');
+  return withoutScheme(url).replace(/#.*/, '').replace(/\?.+/, '?…');
 }

@@ -1,9 +1,12 @@
 import type { ComponentChildren, VNode } from 'preact';
+import { useEffect, useState } from 'preact/hooks';
 import type { Page } from '../../../src/core/filter';
 import { cursorsOf, linkToPage } from '../state/paging';
 import { useRoute } from '../state/route';
 import type { Query } from '../state/use-query';
 import { Loaded } from './loaded';
+
+const STEADY_MS = 2000;
 
 export interface Column<T> {
   name: string;
@@ -35,15 +38,16 @@ export function PagedTable<T extends { id: string }>({ label, query, columns, em
 
 export function Table<T extends { id: string }>({
   label,
-  rows,
+  rows: latest,
   columns,
 }: {
   label: string;
   rows: T[];
   columns: Column<T>[];
 }): VNode {
+  const { rows, hold } = useSteadyRows(latest);
   return (
-    <table class="list" aria-label={label}>
+    <table class="list" aria-label={label} tabIndex={-1} onPointerDownCapture={hold}>
       <thead>
         <tr>
           {columns.map(({ name, kind }) => (
@@ -68,7 +72,18 @@ export function Table<T extends { id: string }>({
   );
 }
 
-function Pager({ nextCursor }: { nextCursor: string | null }): VNode | null {
+/** For a moment after a button is pressed, rows keep their places, so that a second press cannot hit the next one's. */
+function useSteadyRows<T extends { id: string }>(latest: T[]): { rows: T[]; hold(event: Event): void } {
+  const [held, setHeld] = useState<T[]>();
+  useEffect(() => {
+    const timer = setTimeout(() => setHeld(undefined), STEADY_MS);
+    return () => clearTimeout(timer);
+  }, [held]);
+  const rows = held?.map((row) => latest.find(({ id }) => id === row.id) ?? row) ?? latest;
+  return { rows, hold: ({ target }) => target instanceof HTMLButtonElement && setHeld([...rows]) };
+}
+
+export function Pager({ nextCursor }: { nextCursor: string | null }): VNode | null {
   const route = useRoute();
   const cursors = cursorsOf(route);
   if (cursors.length === 0 && !nextCursor) return null;

@@ -1,7 +1,8 @@
 import { z } from 'zod';
+import { ACCESS_LEVELS } from '../../core/access';
 import { labelSchema, wholeNumber } from '../../core/fields';
 import { DAY } from '../../core/time';
-import { ACCOUNT, accountFilter } from '../access';
+import { READ } from '../access';
 import type { ApiOptions, App } from '../context';
 import { emptySchema } from '../responses';
 
@@ -16,10 +17,9 @@ export function accountRoutes(app: App, { admin, publicUrl, temporalUiUrl }: Api
 
   app.get(
     PATH,
-    { config: ACCOUNT, schema: { summary: 'Read an account', params, response: { 200: account } } },
+    { config: READ, schema: { summary: 'Read an account', params, response: { 200: account } } },
     async (request) => {
       const { id } = request.params;
-      accountFilter(request, id);
       return { id, webhooksSupported: await store.accounts.supportsWebhooks(id) };
     },
   );
@@ -46,12 +46,17 @@ export function accountRoutes(app: App, { admin, publicUrl, temporalUiUrl }: Api
       schema: {
         summary: "Make a token for an account's own view; it lasts expiresInMs (24 hours)",
         params,
-        body: z.strictObject({ expiresInMs: wholeNumber(1, 366 * DAY).optional() }).nullish(),
+        body: z
+          .strictObject({
+            expiresInMs: wholeNumber(1, 366 * DAY).optional(),
+            access: z.enum(ACCESS_LEVELS).optional().describe('Default: retry.'),
+          })
+          .nullish(),
         response: { 201: z.object({ token: z.string(), expiresAt: z.iso.datetime(), portalUrl: z.string() }) },
       },
     },
     async (request, reply) => {
-      const issued = await accounts.issueToken(request.params.id, request.body?.expiresInMs);
+      const issued = await accounts.issueToken(request.params.id, request.body?.expiresInMs, request.body?.access);
       const origin = publicUrl?.replace(/\/+$/, '') ?? `${request.protocol}://${request.host}`;
       // In the fragment, which a browser sends to no server.
       return reply.code(201).send({ ...issued, portalUrl: `${origin}/#token=${issued.token}` });
@@ -72,14 +77,21 @@ export function accountRoutes(app: App, { admin, publicUrl, temporalUiUrl }: Api
   app.get(
     '/v1/me',
     {
-      config: ACCOUNT,
+      config: { ...READ, isShared: true },
       schema: {
         summary: 'Who the caller is: an account, or with null the operator',
-        response: { 200: z.object({ account: z.string().nullable(), temporalRunsUrl: z.string().nullable() }) },
+        response: {
+          200: z.object({
+            account: z.string().nullable(),
+            access: z.enum(ACCESS_LEVELS).nullable(),
+            temporalRunsUrl: z.string().nullable(),
+          }),
+        },
       },
     },
     (request) => ({
       account: request.account ?? null,
+      access: request.access ?? null,
       temporalRunsUrl: request.account === undefined ? runsUrl : null,
     }),
   );

@@ -1,9 +1,10 @@
 import { z } from 'zod';
+import { forbidden } from '../../core/access';
 import { type DeliveryState, STATUSES, type Status } from '../../core/delivery';
 import { bulkRetrySchema, deliveryFilterSchema, pageQuerySchema } from '../../core/filter';
 import { retryOptionsSchema } from '../../core/request';
 import { meets } from '../../core/transitions';
-import { ACCOUNT, accountFilter, forbidden } from '../access';
+import { isToken, READ, RETRY } from '../access';
 import type { ApiOptions, App } from '../context';
 import { attemptSchema, idSchema, pageSchema, recordSchema, startedJobSchema, stateSchema } from '../responses';
 
@@ -17,7 +18,7 @@ export function deliveryRoutes(app: App, { admin }: ApiOptions): void {
   app.get(
     PATH,
     {
-      config: ACCOUNT,
+      config: READ,
       schema: {
         summary: 'List deliveries, newest first',
         querystring: deliveryFilterSchema.extend(pageQuerySchema.shape),
@@ -26,23 +27,20 @@ export function deliveryRoutes(app: App, { admin }: ApiOptions): void {
     },
     (request) => {
       const { limit, cursor, ...filter } = request.query;
-      return admin.services.store.history.list(
-        { ...filter, account: accountFilter(request, filter.account) },
-        { limit, cursor },
-      );
+      return admin.services.store.history.list(filter, { limit, cursor });
     },
   );
 
   app.get(
     `${PATH}/:id`,
-    { config: ACCOUNT, schema: { summary: 'Read a delivery', params, response: { 200: recordSchema } } },
-    (request) => deliveries.read(request.params.id, request.account),
+    { config: READ, schema: { summary: 'Read a delivery', params, response: { 200: recordSchema } } },
+    (request) => deliveries.read(request.params.id),
   );
 
   app.get(
     `${PATH}/:id/attempts`,
     {
-      config: ACCOUNT,
+      config: READ,
       schema: {
         summary: "A delivery's attempts, newest first",
         params,
@@ -50,14 +48,13 @@ export function deliveryRoutes(app: App, { admin }: ApiOptions): void {
         response: { 200: pageSchema(attemptSchema) },
       },
     },
-    async ({ params: { id }, query, account }) =>
-      admin.services.store.history.attempts((await deliveries.read(id, account)).id, query),
+    async ({ params: { id }, query }) => admin.services.store.history.attempts((await deliveries.read(id)).id, query),
   );
 
   app.post(
     `${PATH}/:id/retry`,
     {
-      config: ACCOUNT,
+      config: RETRY,
       schema: {
         summary: 'Start a new round now',
         params,
@@ -68,7 +65,7 @@ export function deliveryRoutes(app: App, { admin }: ApiOptions): void {
     async ({ params: { id }, body, account }, reply) => {
       if (account === undefined)
         return reply.code(202).send({ id, accepted: await deliveries.retry({ id }, body ?? {}) });
-      const seen = await deliveries.read(id, account);
+      const seen = await deliveries.read(id);
       // The second half of a double click finds a new round, and does nothing; that is no fault.
       const isMet = meets(seen, { ifStatus: STATUSES, ...body });
       assertFailedWebhooks(seen.kind, isMet ? [seen.status] : []);
@@ -80,18 +77,30 @@ export function deliveryRoutes(app: App, { admin }: ApiOptions): void {
   app.post(
     `${PATH}/:id/cancel`,
     {
-      schema: { summary: 'Cancel a delivery', params, body: z.strictObject({}).nullish(), response: { 202: idSchema } },
+      schema: {
+        summary: 'Cancel a delivery',
+        params,
+        body: z.strictObject({}).nullish(),
+        response: {
+          202: idSchema.extend({
+            status: z
+              .enum(STATUSES)
+              .nullable()
+              .describe('Unless it is cancelled or success, the cancel still waits for an attempt.'),
+          }),
+        },
+      },
     },
     async (request, reply) => {
-      await deliveries.cancel(request.params);
-      return reply.code(202).send({ id: request.params.id });
+      const status = (await deliveries.cancel(request.params)) ?? null;
+      return reply.code(202).send({ id: request.params.id, status });
     },
   );
 
   app.post(
     `${PATH}/retry`,
     {
-      config: ACCOUNT,
+      config: RETRY,
       schema: {
         summary: 'Retry all that match, oldest first; by default only failed and permanently failed webhooks',
         body: bulkRetrySchema.nullish(),
@@ -100,17 +109,16 @@ export function deliveryRoutes(app: App, { admin }: ApiOptions): void {
     },
     async (request, reply) => {
       const asked = request.body ?? {};
-      const account = accountFilter(request, asked.account);
-      if (request.account !== undefined) assertFailedWebhooks(asked.kind ?? 'webhook', asked.status ?? []);
-      if (request.account !== undefined && asked.ratePerSecond !== undefined) throw forbidden();
-      return reply
-        .code(asked.dryRun ? 200 : 202)
-        .send(await jobs.retryMatching({ ...asked, account }, { byToken: request.account !== undefined }));
+      const byToken = isToken(request);
+      if (byToken) assertFailedWebhooks(asked.kind ?? 'webhook', asked.status ?? []);
+      if (byToken && asked.ratePerSecond !== undefined) throw forbidden();
+      return reply.code(asked.dryRun ? 200 : 202).send(await jobs.retryMatching(asked, { byToken }));
     },
   );
 }
 
 /** All that an account's token may retry. */
 function assertFailedWebhooks(kind: DeliveryState['kind'], statuses: Status[]): void {
-  if (kind !== 'webhook' || statuses.some((status) => !FAILED.includes(status))) throw forbidden();
+  if (kind !== 'webhook' || statuses.some((status) => !FAILED.includes(status)))
+    throw forbidden('A token retries only webhooks that have failed.');
 }

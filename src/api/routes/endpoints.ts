@@ -1,9 +1,17 @@
+import type { FastifyRequest } from 'fastify';
 import { z } from 'zod';
-import { endpointInputSchema, endpointPatchSchema, onlyIfSchema, secretSchema } from '../../core/endpoint';
+import { forbidden, lockedEndpoint } from '../../core/access';
+import {
+  endpointFilterSchema,
+  endpointInputSchema,
+  endpointPatchSchema,
+  onlyIfSchema,
+  secretSchema,
+} from '../../core/endpoint';
 import { idSchema as id, labelSchema, wholeNumber, wholeNumberText } from '../../core/fields';
 import { pageQuerySchema } from '../../core/filter';
 import { DAY } from '../../core/time';
-import { ACCOUNT, accountFilter } from '../access';
+import { isToken, MANAGE, READ, RETRY } from '../access';
 import type { ApiOptions, App } from '../context';
 import { countsSchema, emptySchema, endpointSchema, idSchema, lineSchema, pageSchema } from '../responses';
 
@@ -19,41 +27,49 @@ export function endpointRoutes(app: App, { admin }: ApiOptions): void {
   const { endpoints } = admin;
   const { store } = admin.services;
 
+  const editing = (request: FastifyRequest) => endpoints.by(isToken(request) ? 'merchant' : 'operator');
+
   app.post(
     PATH,
-    { schema: { summary: 'Create an endpoint', body: endpointInputSchema, response: { 201: created } } },
-    async (request, reply) => reply.code(201).send(await endpoints.create(request.body)),
+    {
+      config: MANAGE,
+      schema: {
+        summary: 'Create an endpoint',
+        headers: z.looseObject({ 'idempotency-key': labelSchema.optional() }),
+        body: endpointInputSchema,
+        response: { 201: created },
+      },
+    },
+    async (request, reply) =>
+      reply.code(201).send(await editing(request).create(request.body, request.headers['idempotency-key'])),
   );
 
   app.get(
     PATH,
     {
-      config: ACCOUNT,
+      config: READ,
       schema: {
         summary: 'List endpoints, newest first',
-        querystring: pageQuerySchema.extend({ account: labelSchema.optional() }),
+        querystring: endpointFilterSchema.extend(pageQuerySchema.shape),
         response: { 200: pageSchema(withHealth) },
       },
     },
     async (request) => {
-      const { data, nextCursor } = await store.endpoints.list(
-        accountFilter(request, request.query.account),
-        request.query,
-      );
+      const { data, nextCursor } = await store.endpoints.list(request.query, request.query);
       return { data: await store.stats.withHealth(data), nextCursor };
     },
   );
 
   app.get(
     `${PATH}/:id`,
-    { config: ACCOUNT, schema: { summary: 'Read an endpoint', params, response: { 200: endpointSchema } } },
-    (request) => endpoints.read(request.params.id, request.account),
+    { config: READ, schema: { summary: 'Read an endpoint', params, response: { 200: endpointSchema } } },
+    (request) => endpoints.read(request.params.id),
   );
 
   app.get(
     `${PATH}/:id/stats`,
     {
-      config: ACCOUNT,
+      config: READ,
       schema: {
         summary: "An endpoint's attempts by the hour, oldest first",
         params,
@@ -62,15 +78,28 @@ export function endpointRoutes(app: App, { admin }: ApiOptions): void {
       },
     },
     async (request) => {
-      const endpoint = await endpoints.read(request.params.id, request.account);
+      const endpoint = await endpoints.read(request.params.id);
       return { data: await store.stats.byHour(endpoint.id, request.query.hours) };
     },
   );
 
   app.get(
     `${PATH}/:id/line`,
-    { config: ACCOUNT, schema: { summary: 'What waits for an endpoint', params, response: { 200: lineSchema } } },
-    async (request) => endpoints.lineOf(await endpoints.read(request.params.id, request.account)),
+    { config: READ, schema: { summary: 'What waits for an endpoint', params, response: { 200: lineSchema } } },
+    async (request) => endpoints.lineOf(await endpoints.read(request.params.id)),
+  );
+
+  app.get(
+    `${PATH}/:id/secret`,
+    {
+      config: MANAGE,
+      schema: {
+        summary: "Read an endpoint's signing secret",
+        params,
+        response: { 200: z.object({ secret: z.string() }) },
+      },
+    },
+    async (request) => ({ secret: await editing(request).secretOf(request.params.id) }),
   );
 
   app.put(
@@ -92,15 +121,18 @@ export function endpointRoutes(app: App, { admin }: ApiOptions): void {
 
   app.patch(
     `${PATH}/:id`,
-    { schema: { summary: 'Change an endpoint', params, body: endpointPatchSchema, response: { 200: endpointSchema } } },
-    (request) => endpoints.update(request.params.id, request.body),
+    {
+      config: MANAGE,
+      schema: { summary: 'Change an endpoint', params, body: endpointPatchSchema, response: { 200: endpointSchema } },
+    },
+    (request) => editing(request).update(request.params.id, request.body),
   );
 
   app.delete(
     `${PATH}/:id`,
-    { schema: { summary: 'Delete an endpoint', params, response: { 204: emptySchema } } },
+    { config: MANAGE, schema: { summary: 'Delete an endpoint', params, response: { 204: emptySchema } } },
     async (request, reply) => {
-      await endpoints.delete(request.params.id);
+      await editing(request).delete(request.params.id);
       return reply.code(204).send();
     },
   );
@@ -108,6 +140,7 @@ export function endpointRoutes(app: App, { admin }: ApiOptions): void {
   app.post(
     `${PATH}/:id/rotate-secret`,
     {
+      config: MANAGE,
       schema: {
         summary: 'Replace the secret; the old one signs beside it for overlapMs (24 hours)',
         params,
@@ -117,23 +150,29 @@ export function endpointRoutes(app: App, { admin }: ApiOptions): void {
         response: { 200: z.object({ secret: z.string() }) },
       },
     },
-    (request) => endpoints.rotateSecret(request.params.id, request.body ?? {}),
+    (request) => editing(request).rotateSecret(request.params.id, request.body ?? {}),
   );
 
   app.post(
     `${PATH}/:id/test`,
     {
-      config: { ...ACCOUNT, allowance: 'tests' },
+      config: { ...RETRY, allowance: 'tests' },
       schema: {
-        summary: 'Send a sample webhook',
+        summary: "Send a sample webhook, or an event type's example",
         params,
-        body: z.strictObject({}).nullish(),
+        body: z.strictObject({ eventType: labelSchema.optional() }).nullish(),
         response: { 202: idSchema },
       },
     },
     async (request, reply) => {
-      const endpoint = await endpoints.read(request.params.id, request.account);
-      return reply.code(202).send(await endpoints.sendTest(endpoint));
+      const endpoint = await endpoints.read(request.params.id);
+      const eventType = request.body?.eventType;
+      // A receiver may act on an example, so a token sends one only where it could choose the receiver.
+      if (eventType !== undefined && isToken(request)) {
+        if (request.access !== 'manage') throw forbidden();
+        if (endpoint.locked) throw lockedEndpoint();
+      }
+      return reply.code(202).send(await endpoints.sendTest(endpoint, eventType));
     },
   );
 }

@@ -1,37 +1,49 @@
-import { eventFilterSchema, replaySchema } from '../../core/event';
+import { z } from 'zod';
+import { endpointInputSchema } from '../../core/endpoint';
+import { eventFilterSchema, replaySchema, subscriptionOf } from '../../core/event';
 import { pageQuerySchema } from '../../core/filter';
-import { accountFilter } from '../access';
+import { isToken, MANAGE } from '../access';
 import type { ApiOptions, App } from '../context';
 import { eventRecordSchema, eventSummarySchema, pageSchema, idSchema as params, startedJobSchema } from '../responses';
 
+/** An account's events may hold what none of its endpoints was sent, so they are for tokens that could get them anyway. */
 export function eventRoutes(app: App, { admin }: ApiOptions): void {
   app.get(
     '/v1/events',
     {
+      config: MANAGE,
       schema: {
         summary: 'List events, newest first, those that no endpoint took too',
         querystring: eventFilterSchema.extend(pageQuerySchema.shape),
         response: { 200: pageSchema(eventSummarySchema) },
       },
     },
-    (request) => {
-      const { limit, cursor, ...filter } = request.query;
-      return admin.services.store.events.list(
-        { ...filter, account: accountFilter(request, filter.account) },
-        { limit, cursor },
-      );
-    },
+    ({ query: { limit, cursor, ...filter } }) => admin.services.store.events.list(filter, { limit, cursor }),
   );
 
   app.get(
     '/v1/events/:id',
-    { schema: { summary: 'Read an event', params, response: { 200: eventRecordSchema } } },
-    (request) => admin.events.read(request.params.id, request.account),
+    { config: MANAGE, schema: { summary: 'Read an event', params, response: { 200: eventRecordSchema } } },
+    (request) => admin.events.read(request.params.id),
+  );
+
+  app.post(
+    '/v1/events/preview',
+    {
+      config: MANAGE,
+      schema: {
+        summary: "Say which of an account's latest events a subscription would take",
+        body: endpointInputSchema.pick({ account: true, eventTypes: true, filter: true }),
+        response: { 200: z.object({ data: z.array(eventSummarySchema.extend({ matches: z.boolean() })) }) },
+      },
+    },
+    async ({ body }) => ({ data: await admin.events.preview(body.account, subscriptionOf(body)) }),
   );
 
   app.post(
     '/v1/webhooks/endpoints/:id/replay',
     {
+      config: MANAGE,
       schema: {
         summary: 'Send an endpoint the events that it subscribes to and was no recipient of, oldest first',
         params,
@@ -39,11 +51,11 @@ export function eventRoutes(app: App, { admin }: ApiOptions): void {
         response: { 200: startedJobSchema, 202: startedJobSchema },
       },
     },
-    async ({ params: { id }, body, account }, reply) => {
-      const started = await admin.jobs.replay(await admin.endpoints.read(id, account), body, {
-        byToken: account !== undefined,
+    async (request, reply) => {
+      const started = await admin.jobs.replay(await admin.endpoints.read(request.params.id), request.body, {
+        byToken: isToken(request),
       });
-      return reply.code(body.dryRun ? 200 : 202).send(started);
+      return reply.code(request.body.dryRun ? 200 : 202).send(started);
     },
   );
 }

@@ -1,7 +1,6 @@
-import { z } from 'zod';
 import { labelSchema, wholeNumberText } from '../../core/fields';
 import { pageQuerySchema } from '../../core/filter';
-import { ACCOUNT, accountFilter } from '../access';
+import { READ, RETRY } from '../access';
 import type { ApiOptions, App } from '../context';
 import { jobSchema, pageSchema, idSchema as params } from '../responses';
 
@@ -9,7 +8,7 @@ export function jobRoutes(app: App, { admin: { jobs } }: ApiOptions): void {
   app.get(
     '/v1/jobs',
     {
-      config: ACCOUNT,
+      config: READ,
       schema: {
         summary: 'List recent and running jobs, newest first',
         // Each is a call to Temporal.
@@ -17,21 +16,21 @@ export function jobRoutes(app: App, { admin: { jobs } }: ApiOptions): void {
           account: labelSchema.optional(),
           limit: wholeNumberText(1, 50).default(10),
         }),
-        response: { 200: pageSchema(jobSchema.extend({ createdAt: z.iso.datetime() })) },
+        response: { 200: pageSchema(jobSchema) },
       },
     },
-    (request) => jobs.list(accountFilter(request, request.query.account), request.query),
+    (request) => jobs.list(request.query.account, request.query),
   );
 
   app.get(
     '/v1/jobs/:id',
-    { config: ACCOUNT, schema: { summary: 'Follow a job', params, response: { 200: jobSchema } } },
-    (request) => jobs.read(request.params.id, request.account),
+    { config: READ, schema: { summary: 'Follow a job', params, response: { 200: jobSchema } } },
+    (request) => jobs.read(request.params.id),
   );
 
   app.delete(
     '/v1/jobs/:id',
-    { config: ACCOUNT, schema: { summary: 'Stop a job', params, response: { 200: jobSchema } } },
-    (request) => jobs.stop(request.params.id, request.account),
+    { config: RETRY, schema: { summary: 'Stop a job', params, response: { 200: jobSchema } } },
+    (request) => jobs.stop(request.params.id, request.account, request.access === 'manage'),
   );
 }

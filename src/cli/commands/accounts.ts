@@ -6,8 +6,11 @@ function pathOf(account: string): string {
   return `/v1/accounts/${encodeURIComponent(account)}`;
 }
 
-export async function issueToken(account: string, flags: ApiFlags & { expiresInMs?: string }): Promise<void> {
-  const body = { expiresInMs: numberFlag(flags.expiresInMs) };
+export async function issueToken(
+  account: string,
+  flags: ApiFlags & { expiresInMs?: string; access?: string },
+): Promise<void> {
+  const body = { expiresInMs: numberFlag(flags.expiresInMs), access: flags.access?.toLowerCase() };
   const issued = await connectApi(flags)<Record<string, string>>('POST', `${pathOf(account)}/tokens`, body);
   printResult(flags, issued, () =>
     fields({ token: issued.token, expires: issued.expiresAt, portal: issued.portalUrl }),

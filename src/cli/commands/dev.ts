@@ -38,6 +38,7 @@ export async function dev(flags: DevFlags): Promise<void> {
       POSTRIDER_LOG_LEVEL: 'warn',
     });
     settings.POSTRIDER_ALLOW_NETWORKS += `,${LOOPBACK_NETWORKS}`;
+    settings.POSTRIDER_MERCHANT_ALLOW_NETWORKS += `,${LOOPBACK_NETWORKS}`;
     await temporal.ready;
 
     const service = runService({

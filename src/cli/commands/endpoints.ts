@@ -3,7 +3,7 @@ import { hasCode, messageOf } from '../../core/errors';
 import type { Page } from '../../core/filter';
 import type { LineSummary } from '../../core/line';
 import { type ApiFlags, connectApi, queryOf } from '../api-client';
-import { headersFlag, numberFlag, policyFlag } from '../input';
+import { headersFlag, jsonFlag, numberFlag, policyFlag } from '../input';
 import { fields, printNote, printPage, printResult, table } from '../output';
 
 const PATH = '/v1/webhooks/endpoints';
@@ -20,6 +20,10 @@ interface EndpointFlags extends ApiFlags {
   secret?: string;
   eventTypes?: string;
   events?: boolean;
+  filter?: string;
+  description?: string;
+  metadata?: string;
+  locked?: boolean;
   policy?: string;
   maxAttempts?: string;
   header?: string[];
@@ -31,11 +35,13 @@ export function endpointPath(id: string): string {
   return `${PATH}/${encodeURIComponent(id)}`;
 }
 
-export async function list(flags: ApiFlags & { account?: string; limit?: string; cursor?: string }): Promise<void> {
-  const { account, limit, cursor } = flags;
+export async function list(
+  flags: ApiFlags & Partial<Record<'account' | 'state' | 'search' | 'limit' | 'cursor', string>>,
+): Promise<void> {
+  const { account, state, search, limit, cursor } = flags;
   const page = await connectApi(flags)<Page<Endpoint & { health: AttemptCounts }>>(
     'GET',
-    PATH + queryOf({ account, limit, cursor }),
+    PATH + queryOf({ account, state: state?.toLowerCase(), search, limit, cursor }),
   );
   const rows = page.data.map((endpoint) => {
     const { successes, failures } = endpoint.health;
@@ -100,8 +106,15 @@ export async function rotateSecret(id: string, flags: ApiFlags & { overlapMs?: s
   printResult(flags, rotated, () => [rotated.secret]);
 }
 
-export async function test(id: string, flags: ApiFlags): Promise<void> {
-  const sent = await connectApi(flags)<{ id: string }>('POST', `${endpointPath(id)}/test`);
+export async function showSecret(id: string, flags: ApiFlags): Promise<void> {
+  const read = await connectApi(flags)<{ secret: string }>('GET', `${endpointPath(id)}/secret`);
+  printResult(flags, read, () => [read.secret]);
+}
+
+export async function test(id: string, flags: ApiFlags & { eventType?: string }): Promise<void> {
+  const sent = await connectApi(flags)<{ id: string }>('POST', `${endpointPath(id)}/test`, {
+    eventType: flags.eventType,
+  });
   printResult(flags, sent, () => [sent.id]);
 }
 
@@ -112,6 +125,10 @@ function settingsOf(flags: EndpointFlags): object {
     basicAuth: flags.removeBasicAuth ? null : undefined,
     secret: flags.secret,
     eventTypes: flags.events === false ? [] : flags.eventTypes?.split(',').map((type) => type.trim()),
+    filter: jsonFlag(flags.filter, 'filter'),
+    description: flags.description,
+    metadata: jsonFlag(flags.metadata, 'metadata'),
+    locked: flags.locked,
     policy: policyFlag(flags.policy),
     maxAttempts: numberFlag(flags.maxAttempts),
     headers: headersFlag(flags.header),
@@ -127,11 +144,17 @@ async function callAndPrint(flags: ApiFlags, method: string, path: string, body?
   printResult(flags, endpoint, () =>
     fields({
       id: endpoint.id,
-      'secret (shown once)': endpoint.secret,
+      secret: endpoint.secret,
       account: endpoint.account,
       url: endpoint.url,
+      description: endpoint.description,
+      locked: endpoint.locked ? 'yes' : 'no',
+      'old secret signs until': endpoint.oldSecretUntil,
+      filter: endpoint.filter && JSON.stringify(endpoint.filter),
+      metadata: Object.keys(endpoint.metadata).length > 0 ? JSON.stringify(endpoint.metadata) : null,
       'basic auth': endpoint.hasBasicAuth ? 'stored' : 'none',
       state: conditionOf(endpoint),
+      deactivated: endpoint.deactivation && `${endpoint.deactivation.at} (${endpoint.deactivation.cause})`,
       'event types': endpoint.eventTypes ? endpoint.eventTypes.join(', ') || 'none' : 'all',
       policy: policy && typeof policy === 'object' ? JSON.stringify(policy) : (policy ?? 'standard'),
       'max attempts': endpoint.maxAttempts,

@@ -46,7 +46,7 @@ export async function importEndpoints(file: string, flags: ApiFlags & { overwrit
     const { secret, secretIgnored } = await api<SavedEndpoint>('PUT', path, endpoint);
     if (secretIgnored) notes.push({ line: number, message: SECRET_IGNORED });
     totals[secret === undefined ? 'updated' : 'created']++;
-    // At once, since a secret that was made up is never shown again, even if the import stops here.
+    // At once, so that it is there even if the import stops here.
     if (secret !== undefined && !('secret' in endpoint)) printLines(JSON.stringify({ line: number, id, secret }));
   }
 

@@ -1,6 +1,6 @@
 import { setTimeout } from 'node:timers/promises';
 import { isOutage } from '../../core/errors';
-import type { Job, Page } from '../../core/filter';
+import type { Job, JobReport, Page } from '../../core/filter';
 import { SECOND } from '../../core/time';
 import { type Api, type ApiFlags, connectApi, queryOf } from '../api-client';
 import { printNote, printPage, printResult, progressBar, table } from '../output';
@@ -14,10 +14,7 @@ export interface StartedJob {
 
 export async function listJobs(flags: ApiFlags & { account?: string; limit?: string; cursor?: string }): Promise<void> {
   const { account, limit, cursor } = flags;
-  const page = await connectApi(flags)<Page<Job & { createdAt: string }>>(
-    'GET',
-    `/v1/jobs${queryOf({ account, limit, cursor })}`,
-  );
+  const page = await connectApi(flags)<Page<JobReport>>('GET', `/v1/jobs${queryOf({ account, limit, cursor })}`);
   printPage(flags, page, (jobs) =>
     table([
       ['ID', 'TYPE', 'STATUS', 'DONE', 'ACCOUNT', 'STARTED'],
@@ -43,7 +40,7 @@ export async function followStarted(started: StartedJob, verb: string, flags: Ap
 
 export async function followJob(id: string, flags: ApiFlags): Promise<void> {
   const api = connectApi(flags);
-  let job = await api<Job>('GET', jobPath(id));
+  let job = await api<JobReport>('GET', jobPath(id));
   const bar = progressBar(job.type === 'bulkRetry' ? 'Retried' : 'Sent', job.matched);
   while (job.status === 'running') {
     bar.update(job.retried);
@@ -56,13 +53,13 @@ export async function followJob(id: string, flags: ApiFlags): Promise<void> {
 }
 
 export async function stopJob(id: string, flags: ApiFlags): Promise<void> {
-  printJob(flags, await connectApi(flags)<Job>('DELETE', jobPath(id)));
+  printJob(flags, await connectApi(flags)<JobReport>('DELETE', jobPath(id)));
 }
 
 /** The job outlives a restart of the server, so the bar does too. */
-async function readJobIfUp(api: Api, id: string): Promise<Job | undefined> {
+async function readJobIfUp(api: Api, id: string): Promise<JobReport | undefined> {
   try {
-    return await api<Job>('GET', jobPath(id));
+    return await api<JobReport>('GET', jobPath(id));
   } catch (error) {
     if (!isOutage(error)) throw error;
     printNote(`Waiting: ${error.message}`);
@@ -70,8 +67,14 @@ async function readJobIfUp(api: Api, id: string): Promise<Job | undefined> {
   }
 }
 
-function printJob(flags: ApiFlags, job: Job): void {
-  printResult(flags, job, () => [`Job ${job.id} ${job.status}: ${job.retried} of ${job.matched} ${VERBS[job.type]}.`]);
+function printJob(flags: ApiFlags, job: JobReport): void {
+  printResult(flags, job, () => [
+    `Job ${job.id} ${job.status}: ${job.retried} of ${job.matched} ${VERBS[job.type]}.`,
+    ...(job.blocked > 0
+      ? [`${job.blocked} were passed over, since their endpoint or account takes no deliveries.`]
+      : []),
+    ...(job.waiting > 0 ? [`${job.waiting} have yet to go out.`] : []),
+  ]);
 }
 
 function jobPath(id: string): string {

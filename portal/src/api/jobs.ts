@@ -1,0 +1,15 @@
+import type { JobReport, Page } from '../../../src/core/filter';
+import { type Params, queryString } from '../state/route';
+import { call, get } from './http';
+
+export function listJobs(filter: Params, signal: AbortSignal): Promise<Page<JobReport>> {
+  return get(`jobs${queryString(filter)}`, signal);
+}
+
+export function readJob(id: string, signal: AbortSignal): Promise<JobReport> {
+  return get(`jobs/${encodeURIComponent(id)}`, signal);
+}
+
+export function stopJob({ id }: JobReport): Promise<JobReport> {
+  return call('DELETE', `jobs/${id}`);
+}

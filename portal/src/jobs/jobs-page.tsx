@@ -1,0 +1,34 @@
+import type { VNode } from 'preact';
+import { listJobs } from '../api/jobs';
+import { usePage } from '../state/use-page';
+import { Empty, Loaded } from '../ui/loaded';
+import { PageHeader } from '../ui/page';
+import { Pager } from '../ui/table';
+import { Age } from '../ui/time';
+import { JobBanner } from './job-progress';
+
+export function JobsPage(): VNode {
+  const query = usePage(listJobs, {});
+  return (
+    <>
+      <PageHeader title="Jobs" lead="Bulk retries and replays, newest first. They go on when you leave the page." />
+      <Loaded query={query}>
+        {({ data, nextCursor }) => (
+          <>
+            {data.length === 0 && (
+              <Empty title="No recent job">A bulk retry or a replay appears here once it has been started.</Empty>
+            )}
+            {data.map((job) => (
+              <JobBanner key={job.id} job={job}>
+                <span>
+                  {job.account ?? 'All accounts'}, <Age at={job.createdAt} />
+                </span>
+              </JobBanner>
+            ))}
+            <Pager nextCursor={nextCursor} />
+          </>
+        )}
+      </Loaded>
+    </>
+  );
+}
