@@ -7,6 +7,7 @@ import { destinationOf, type Stage } from '../src/core/line';
 import { leaseEnd } from '../src/core/lost-request';
 import { holdMs, parseRetryAfter } from '../src/core/schedule';
 import { msUntil, SECOND } from '../src/core/time';
+import { TOKEN_TIMEOUT_MS } from '../src/http/access-tokens';
 import { SPARE_WAIT_MS } from '../src/http/slots';
 import type { StoredDelivery } from '../src/store/delivery-log';
 import type { Look } from '../src/store/lines';
@@ -14,7 +15,7 @@ import type { Announcer } from './announce';
 import type { AttemptSignals } from './attempt-supervisor';
 import type { Share } from './batch-room';
 import type { ActivityDeps } from './deps';
-import { post } from './post';
+import { post, TOKEN_REVOKED } from './post';
 import { findTargets, type Target } from './target';
 
 /** The rows are written just after the workflow has started; if not by then, their sender was told of a failure. */
@@ -154,9 +155,12 @@ class BatchRun {
     });
     const byRoute = groupBy(routed, ({ route }) => route);
     const going = byRoute.get('send') ?? [];
-    const claims = going.map(({ picked: { row } }) => ({
+    const claims = going.map(({ picked: { row }, target }) => ({
       id: row.state.id,
-      until: leaseEnd(Date.now() + SPARE_WAIT_MS, row.options.policy),
+      until: leaseEnd(
+        Date.now() + SPARE_WAIT_MS + (target.credentials().oauth2 ? TOKEN_TIMEOUT_MS : 0),
+        row.options.policy,
+      ),
     }));
     const claimed = await store.batches.claim(this.batchId, claims);
     const bodies = await store.log.bodies([...claimed]);
@@ -206,8 +210,7 @@ class BatchRun {
     await deps.runs.intake?.rightOfWay.standAside();
     if (!slot || this.isOver() || deps.batchRoom.isHeld(destination) || hasExpired(row.state, Date.now())) {
       slot?.release();
-      await deps.store.batches.claim(this.batchId, [{ id: row.state.id, until: null }]);
-      return this.putBack(picked);
+      return this.unclaim(picked);
     }
     // The slot is for the request alone, and not for the wait for a shared commit.
     const free = () => {
@@ -232,10 +235,16 @@ class BatchRun {
       this.signals.request,
       deps.batchRoom.record,
     ).finally(free);
+    if (result.type === 'not_sent' && result.error === TOKEN_REVOKED) return this.unclaim(picked);
     if (result.type === 'not_sent') throw new Error(result.error);
     if (result.unrecorded) await deps.outcomes.flush(state.id);
     if (result.recovered) await this.announce(result.state);
     this.conclude(row, result.state);
+  }
+
+  private async unclaim(picked: Picked): Promise<void> {
+    await this.deps.store.batches.claim(this.batchId, [{ id: picked.row.state.id, until: null }]);
+    return this.putBack(picked);
   }
 
   private conclude({ options }: StoredDelivery, state: DeliveryState): void {

@@ -1,5 +1,6 @@
 import type { Kind } from '../src/core/delivery';
 import type { Verdict } from '../src/core/verdict';
+import type { AccessTokens } from '../src/http/access-tokens';
 import type { Sender } from '../src/http/sender';
 import type { Slots } from '../src/http/slots';
 import type { Services } from '../src/sending/services';
@@ -29,6 +30,7 @@ export interface ActivityDeps extends Services {
   batchRoom: BatchRoom;
   /** Signs deliveries to a bare `url`. */
   signingSecret: string;
+  accessTokens: AccessTokens;
   /** Whether the namespace has our search attributes. */
   searchable: boolean;
   retentionMs: number;

@@ -1,12 +1,13 @@
 import type { Advanced, AttemptResult, NotSent } from '../src/core/attempt-protocol';
+import { signingSecrets } from '../src/core/credentials';
 import type { Attempt, DeliveryState } from '../src/core/delivery';
-import { signingSecrets } from '../src/core/endpoint';
 import { messageOf } from '../src/core/errors';
 import { leaseEnd } from '../src/core/lost-request';
 import { holdMs, nextWaitMs, parseRetryAfter } from '../src/core/schedule';
 import { toIso } from '../src/core/time';
 import { afterAttempt } from '../src/core/transitions';
-import { EXCERPT_BYTES, type Exchange, judge, textOf } from '../src/core/verdict';
+import { EXCERPT_BYTES, type Exchange, judge, textOf, unsent } from '../src/core/verdict';
+import { AccessToken } from '../src/http/access-tokens';
 import { requestHeaders } from '../src/http/request-headers';
 import type { Slot } from '../src/http/slots';
 import { agree } from '../src/sending/agree';
@@ -20,6 +21,8 @@ import type { Target } from './target';
 type Delivery = Pick<StoredDelivery, 'state' | 'options'>;
 /** Writes an outcome, and resolves to undefined if the log has moved on. */
 export type RecordOutcome = (change: Change) => Promise<DeliveryState | undefined>;
+
+export const TOKEN_REVOKED = 'The receiver no longer takes the access token, so a new one is fetched.';
 
 export function notSent(cause: NotSent['cause'], details: Partial<NotSent> = {}): NotSent {
   return { type: 'not_sent', cause, waitMs: 0, lane: 'main', ...details };
@@ -36,7 +39,17 @@ export async function post(
 ): Promise<AttemptResult> {
   const { state, options, body } = stored;
   const credentials = target.credentials();
-  const login = credentials.basicAuth === null ? undefined : { Authorization: credentials.basicAuth };
+  const { oauth2, tls } = credentials;
+  const connection = { isMerchants: target.isMerchants, tls, limits: options.policy };
+  // Before an order is marked, so that nothing which befalls the token can leave the order in doubt.
+  const askedAt = Date.now();
+  const token = oauth2 && (await deps.accessTokens.obtain({ ...connection, oauth2, endpointId: target.destination }));
+  if (token && !(token instanceof AccessToken)) {
+    if (token.code === 'interrupted') return notSent('error', { error: token.message });
+    return conclude(deps, stored, target, unsent(token), askedAt, record);
+  }
+  const authorization = token?.authorization ?? credentials.basicAuth;
+  const login = authorization === null ? undefined : { Authorization: authorization };
   const message = {
     id: state.id,
     eventType: state.eventType,
@@ -59,15 +72,7 @@ export async function post(
   }
 
   const startedAt = Date.now();
-  const request = {
-    url: target.url,
-    isMerchants: target.isMerchants,
-    headers,
-    body,
-    limits: options.policy,
-    needsAnswer: isSubmission,
-    signal,
-  };
+  const request = { url: target.url, ...connection, headers, body, needsAnswer: isSubmission, signal };
   // A worker that has stalled past its lease has been replaced.
   const notAfter = isSubmission ? leaseEnd(markedAt, options.policy) : undefined;
   const exchange = await slot.timed(() => deps.sender.post({ ...request, notAfter }));
@@ -75,6 +80,13 @@ export async function post(
   // Our own doing, so a webhook makes this attempt again. An order that went out may have been placed, and counts.
   if (abandoned && !(isSubmission && exchange.sent)) {
     return notSent('error', { error: exchange.error?.message, voidMark: markedAt });
+  }
+  // Not the delivery's fault either, and a 401 would end an order for good.
+  if (token?.wasRevokedBy(exchange.statusCode)) {
+    return notSent('error', {
+      error: TOKEN_REVOKED,
+      voidMark: markedAt,
+    });
   }
   return conclude(deps, { state: marked, options }, target, exchange, startedAt, record);
 }

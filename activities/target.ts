@@ -1,5 +1,6 @@
+import type { Credentials } from '../src/core/credentials';
 import type { DeliveryState, Reason } from '../src/core/delivery';
-import { type Credentials, DEFAULT_MAX_CONCURRENCY } from '../src/core/endpoint';
+import { DEFAULT_MAX_CONCURRENCY } from '../src/core/endpoint';
 import { destinationOf, type Limits } from '../src/core/line';
 import type { Recipient } from '../src/store/endpoints';
 import type { ActivityDeps } from './deps';

@@ -1,5 +1,5 @@
 import { availableParallelism, cpus, totalmem } from 'node:os';
-import { burstShapes, bursts, largeBursts } from './suites/bursts';
+import { burstShapes, bursts, credentials, largeBursts } from './suites/bursts';
 import { compare } from './suites/compare';
 import { largeLog } from './suites/large-log';
 import { limits } from './suites/limits';
@@ -18,6 +18,7 @@ const SUITES: Record<string, () => Promise<void>> = {
   bursts,
   'large-bursts': largeBursts,
   'burst-shapes': burstShapes,
+  credentials,
   waiting,
   timeouts,
   lines,

@@ -175,14 +175,13 @@ describe.concurrent('a failed attempt names its cause', () => {
     ],
     ['tls', 'self-signed certificate', false, async () => (await startReceiver(undefined, makeCertificate())).url],
     ['tls', 'TLS handshake failed', false, async () => (await startReceiver()).url.replace('http', 'https')],
+    ['protocol', 'not valid HTTP', true, () => raw('220 mail ready\r\n')],
     [
       'protocol',
-      '100 Continue',
+      'headers are too large: over 64 KiB',
       true,
-      () => raw('HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n'),
+      () => raw(`HTTP/1.1 200 OK\r\nX: ${'y'.repeat(100_000)}\r\n\r\n`),
     ],
-    ['protocol', 'not valid HTTP', true, () => raw('220 mail ready\r\n')],
-    ['protocol', 'headers are too large', true, () => raw(`HTTP/1.1 200 OK\r\nX: ${'y'.repeat(100_000)}\r\n\r\n`)],
   ])('%s: %s', async (code, words, mayHaveArrived, urlOf, policy = {}) => {
     const { attempts, lastError } = await deliver(await urlOf(), { maxAttempts: 1, ...policy });
     expect(attempts).toMatchObject([{ statusCode: null, error: { code, message: lastError }, mayHaveArrived }]);

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { signingSecrets } from '../src/core/endpoint';
+import { signingSecrets } from '../src/core/credentials';
 import { ENDPOINTS } from './support/rest';
 import { useStack } from './support/stack';
 
@@ -70,7 +70,7 @@ describe.concurrent('a repeated', () => {
     expect(JSON.parse(again.stdout)).toEqual(changed);
     expect((await create('--overwrite')).stdout).toContain(SETTINGS.url);
     await call('DELETE', 'own');
-    expect((await create()).stdout).toContain('secret (shown once)');
+    expect((await create()).stdout).toMatch(/^secret +whsec_/m);
   });
 
   test('PUT with onlyIf creates once, however many race', async () => {

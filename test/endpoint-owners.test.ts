@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { sql } from 'kysely';
 import { describe, expect, inject, onTestFinished, test } from 'vitest';
+import { replaced } from '../src/admin/endpoint-edits';
 import { initial } from '../src/store/migrations/001-initial';
 import { openDatabase, openStore } from '../src/store/store';
 import { createDatabase } from './support/postgres';
@@ -18,19 +19,7 @@ async function open(databaseUrl: string) {
   return store;
 }
 
-const contentFor = (account: string) => () => ({
-  settings: {
-    account,
-    url: 'https://shop.example/',
-    active: true,
-    eventTypes: null,
-    policy: null,
-    maxAttempts: null,
-    rateLimit: null,
-    maxConcurrency: null,
-  },
-  credentials: { secret: 's', retiring: [], headers: {}, basicAuth: null },
-});
+const contentFor = (account: string) => () => replaced(undefined, { account, url: 'https://shop.example/' });
 
 describe.each(Object.keys(NEW_DATABASE))("an endpoint's id on %s", (engine) => {
   test('stays with its first account, also after deletion', async () => {

@@ -5,6 +5,7 @@ import { createServer, request as forward } from 'node:http';
 import { setTimeout } from 'node:timers/promises';
 import { afterAll, beforeAll, describe, expect, inject, test } from 'vitest';
 import { accessibilityFaults, useBrowser } from './support/browser';
+import { makeAuthority } from './support/certificate';
 import { button, confirm, dialog, field, hasRows, hasStatus, link, portalOf, rows, sees } from './support/portal';
 import { freePort } from './support/ports';
 import { createDatabase } from './support/postgres';
@@ -117,6 +118,38 @@ test('a token that only reads, or a locked endpoint, is offered no action that i
   expect((await buttons(manager)).filter((text) => !text.startsWith('Copy'))).toEqual(['Send a test']);
 });
 
+test('a merchant sets OAuth2, a certificate and Ed25519, is told which field is wrong, and removes one', async () => {
+  const account = newAccount();
+  const { issue } = makeAuthority();
+  const { cert, key } = issue('shop');
+  const page = await openAsMerchant(account, 'manage', '/endpoints');
+  await button(page, 'Add endpoint').click();
+  await field(page, 'Signature').selectOption('ed25519');
+  for (const label of ['OAuth2', 'Certificates']) await field(page, label).selectOption('set');
+  const texts = {
+    URL: 'https://shop.example',
+    'Token URL': 'https://id.example',
+    'Client id': 'a',
+    'Client secret': 'b',
+    'Client certificate': cert,
+    'Private key': issue('other').key,
+  };
+  for (const [label, text] of Object.entries(texts)) await field(page, label).fill(text);
+  await button(dialog(page), 'Add endpoint').click();
+  await sees(page, 'Private key: does not match');
+  expect(await accessibilityFaults(page)).toEqual([]);
+  await field(page, 'Private key').fill(key);
+  await confirm(page, 'Add endpoint');
+  await sees(dialog(page), 'with this public key');
+  await confirm(page, 'Done');
+  const [{ id, publicKey }] = await endpointsOf(account);
+  await go(page, `/endpoints/${id}`);
+  await button(page, 'Edit').click();
+  await field(page, 'OAuth2').selectOption('remove');
+  await confirm(page, 'Save');
+  expect(await endpointsOf(account)).toMatchObject([{ publicKey, hasOauth2: false, hasClientCertificate: true }]);
+});
+
 describe('a page says what happened', () => {
   test('an edit keeps what a colleague has changed since the form was opened', async () => {
     const { id, account } = await stack.createEndpoint({
@@ -183,6 +216,7 @@ describe('a page says what happened', () => {
     await button(page, 'Retry all that match').click();
     await sees(dialog(page), 'Every account');
     await go(page, '/jobs');
+    await dialog(page).waitFor({ state: 'detached' });
     await go(page, `/?endpointId=${endpointId}`);
     await button(page, 'Retry all that match').click();
     await confirm(page, 'Retry 1 webhook');

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { describe, expect, test } from 'vitest';
-import { standardSignature } from '../src/http/signing';
+import { standardSignature } from '../src/core/signing';
 import { accessibilityFaults, useBrowser } from './support/browser';
 import { button, confirm, dialog, hasRows, hasStatus, link, portalOf, rows, sees } from './support/portal';
 import { inTurn, ORDER, respond, startReceiver } from './support/receiver';

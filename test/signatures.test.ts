@@ -1,7 +1,7 @@
 import { createHmac } from 'node:crypto';
 import { Webhook } from 'standardwebhooks';
 import { describe, expect, test } from 'vitest';
-import { standardSignature } from '../src/http/signing';
+import { standardSignature } from '../src/core/signing';
 import { verify } from '../src/http/verify';
 import { startReceiver } from './support/receiver';
 import { ENDPOINTS, SIGNING_SECRET } from './support/rest';

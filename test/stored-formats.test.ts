@@ -62,7 +62,9 @@ describe.each(versions)('what %s stored', (version) => {
     for (const endpoint of endpoints)
       expect((await stack.api('GET', `${ENDPOINTS}/${endpoint.id}`)).body).toMatchObject(endpoint);
     // A waiting one has no workflow here, and maintenance may find that out at any moment.
-    for (const { id, body, attempts, nextAttemptAt, ...rest } of deliveries.map(withDoubt)) {
+    for (const { id, body, attempts, nextAttemptAt, ...rest } of version === 'v1'
+      ? deliveries.map(withDoubt)
+      : deliveries) {
       expect(await stack.read(id)).toMatchObject({ body, attempts, ...(nextAttemptAt === null && rest) });
     }
 

@@ -1,9 +1,10 @@
 import { createWriteStream } from 'node:fs';
+import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { setTimeout } from 'node:timers/promises';
 import { connect } from '../../src/client';
-import { makeCertificate } from '../../test/support/certificate';
+import { makeAuthority, makeCertificate } from '../../test/support/certificate';
 import { startPostgres } from '../../test/support/postgres';
 import { runCli } from '../../test/support/processes';
 import { API_KEY, DELIVERIES, ENDPOINTS } from '../../test/support/rest';
@@ -15,7 +16,7 @@ import { fillLog } from '../support/fill-log';
 import { startHealthy } from '../support/healthy';
 import { bodyOfSize, inParallel, median, peakMemoryMb, repeated, timed } from '../support/measure';
 import { printTable, printTargets, target } from '../support/report';
-import { LONG_WAIT_MS, ONE_KB, type Rig, startCountingReceiver, startRig } from '../support/rig';
+import { LONG_WAIT_MS, ONE_KB, type Rig, startCountingReceiver, startRig, startTimingReceiver } from '../support/rig';
 
 const BURST = 20_000;
 type Counted = { count(): number };
@@ -195,4 +196,41 @@ export async function burstShapes(): Promise<void> {
     ...rows.map(([name, figure]) => [name, figure, figure / (rows[0]?.[1] ?? 1)]),
   ]);
   await rig.stop();
+}
+
+/** What each kind of credential costs, once its token is cached and its connections stand. */
+export async function credentials(): Promise<void> {
+  const { ca, issue } = makeAuthority();
+  const receiver = await startCountingReceiver(undefined, {
+    ...issue('bank'),
+    ca,
+    requestCert: true,
+    rejectUnauthorized: false,
+  });
+  const tokenServer = await startTimingReceiver(() => ({ body: `{"access_token":"${'t'.repeat(800)}"}` }));
+  const trusted = join(scratchDirectory(), 'ca.pem');
+  await writeFile(trusted, ca);
+  const rig = await startRig({ NODE_EXTRA_CA_CERTS: trusted });
+  const kinds = {
+    plain: {},
+    OAuth2: { oauth2: { tokenUrl: tokenServer.url, clientId: 'a', clientSecret: 'b' } },
+    'mutual TLS': { tls: { ca, ...issue('sender') } },
+    Ed25519: { signing: 'ed25519' },
+  };
+  const runs = await Promise.all(
+    Object.entries(kinds).map(async ([name, fields]) => {
+      const endpointId = await rig.addEndpoint({ url: receiver.url, ...fields });
+      return { name, endpointId, single: [] as number[], batch: [] as number[] };
+    }),
+  );
+  for (let round = 0; round < 4; round++) {
+    for (const { endpointId, single, batch } of runs) {
+      single.push(await rateOf(rig, receiver, 200, () => inParallel(200, () => rig.send({ endpointId }))));
+      batch.push(await rateOf(rig, receiver, 5000, () => post(rig, 5000, () => ({ endpointId }))));
+    }
+  }
+  await rig.stop();
+  // The first round only warms up.
+  const rows = runs.map(({ name, single, batch }) => [name, median(single.slice(1)), median(batch.slice(1))]);
+  printTable('Deliveries a second, over HTTPS', [['', 'single sends', 'batches'], ...rows]);
 }

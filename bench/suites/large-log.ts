@@ -16,6 +16,7 @@ import { printTable, printTargets, target } from '../support/report';
 import { lightClient, temporalAt } from '../support/rig';
 
 const [SMALL, LARGE] = [10_000, 1_000_000];
+const MATCHING = 'an event for 50 or 5,000 filtered endpoints';
 
 type Server = Awaited<ReturnType<typeof serveLog>>;
 /** Does an operation once, and returns its time. */
@@ -47,7 +48,11 @@ export async function largeLog(): Promise<void> {
       rows.push([name, few, many, many / few]);
     }
     printTable(`${engine}: median ms`, [['', '10,000 rows', '1,000,000 rows', 'ratio'], ...rows]);
-    worst.push(target(`${engine}: the worst ratio`, Math.max(...rows.map((row) => row[3])), 'at most', 2));
+    const ratios = rows.filter(([name]) => name.startsWith('portal')).map((row) => row[3]);
+    worst.push(
+      target(`${engine}: the worst page`, Math.max(...ratios), 'at most', 2),
+      target(`${engine}: matching, ms`, rows.find(([name]) => name === MATCHING)?.[2] ?? Number.NaN, 'at most', 100),
+    );
     await Promise.all([small.stop(), large.stop()]);
   }
   printTargets(...worst);
@@ -58,6 +63,15 @@ export async function largeLog(): Promise<void> {
 async function serveLog(temporalAddress: string, databaseUrl: string, rows: number) {
   const taskQueue = randomUUID();
   const server = await startService('serve', serviceSettings(temporalAddress, databaseUrl, taskQueue));
+  // A hundredth as many endpoints as deliveries. Half are one account's, each with a filter of its own.
+  await inParallel(rows / 100 - ENDPOINTS_IN_LOG, (n) =>
+    lightClient(server.url).addEndpoint({
+      url: `http://127.0.0.1:1/${n}`,
+      ...(n < rows / 200
+        ? { account: 'filtered', filter: { 'data.store': n, 'data.amount': { $gte: 100 } } }
+        : { account: `other${n}` }),
+    }),
+  );
   await repeated(ENDPOINTS_IN_LOG, (n) =>
     server.api('PUT', `${ENDPOINTS}/ep${n}`, { account: `shop${n}`, url: 'http://127.0.0.1:1/' }),
   );
@@ -90,9 +104,17 @@ function operations(temporal: Client): [string, number, Operation][] {
     get('list the older half', ({ rows }) => `${DELIVERIES}?until=${new Date(Date.now() - rows * 500).toISOString()}`),
     get('list by reference', (server, turn) => `${DELIVERIES}?reference=order-${anyRow(server, turn)}`),
     get('read', (server, turn) => `${DELIVERIES}/${idInLog('msg', anyRow(server, turn))}`),
+    get('endpoints that fail', () => `${ENDPOINTS}?state=failing`),
+    get('search endpoints', () => `${ENDPOINTS}?search=shop1`),
+    [MATCHING, 20, match],
     ['deactivate, with 100 waiting', 5, deactivate],
     ['prune 500', 5, (server, turn) => prune(temporal, server, turn)],
   ];
+}
+
+function match({ url }: Server): Promise<number> {
+  const event = { account: 'filtered', eventType: 'paid' };
+  return timed(() => lightClient(url).post('/v1/events', event, '{"data":{"store":7,"amount":5}}'));
 }
 
 async function deactivate({ api, url }: Server): Promise<number> {
@@ -124,6 +146,8 @@ function pages(browser: Browser): [string, number, Operation][] {
     'a delivery': [`/deliveries/${idInLog('msg', 7)}`, 'text=order-7'],
     orders: ['/orders', '.list tbody tr'],
     endpoints: ['/endpoints', '.list tbody tr'],
+    'a search of endpoints': ['/endpoints?state=healthy&search=shop1', '.list tbody tr'],
+    events: ['/events', '.list tbody tr'],
     'an endpoint': ['/endpoints/ep3', 'text=shop3'],
   } as const;
   return Object.entries(routes).map(([name, [route, selector]]) => [

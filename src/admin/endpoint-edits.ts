@@ -1,15 +1,14 @@
 // What each kind of request makes of an endpoint's settings and credentials.
 import querystring from 'node:querystring';
 import { forbidden, lockedEndpoint } from '../core/access';
-import type { Credentials, Editor, EndpointInput, EndpointPatch } from '../core/endpoint';
+import type { Credentials } from '../core/credentials';
+import type { Editor, EndpointInput, EndpointPatch } from '../core/endpoint';
 import { invalidField } from '../core/errors';
-import { sha256 } from '../core/ids';
+import { generateSecret } from '../core/signing';
 import { toIso } from '../core/time';
-import { generateSecret } from '../http/signing';
 import type { EndpointContent } from '../store/endpoints';
-
-const MAX_RETIRING_SECRETS = 5;
-const MAX_ROTATED_OUT = 1000;
+import { checkedTls } from './certificates';
+import { rotatedOutAfter, wasRotatedOut, withSecret } from './secret-rotation';
 
 const DEFAULTS = {
   ...{ eventTypes: null, filter: null, description: null, metadata: {} },
@@ -27,10 +26,19 @@ export function replaced(current: EndpointContent | undefined, input: EndpointIn
     merchantGuarded = false,
     deactivation = null,
   } = { ...input, ...current?.settings };
-  const credentials = { secret: generateSecret(), retiring: [], basicAuth: null, ...current?.credentials, headers: {} };
+  const credentials = {
+    secret: generateSecret(input.signing),
+    retiring: [],
+    basicAuth: null,
+    ...current?.credentials,
+    headers: {},
+  };
   const secret = input.secret !== undefined && wasRotatedOut(credentials, input.secret) ? undefined : input.secret;
   const settings = { ...DEFAULTS, account, url, active, locked, merchantGuarded, deactivation };
-  return merged({ settings, credentials }, { ...input, secret });
+  return merged(
+    { settings, credentials },
+    { ...input, secret, signing: secret === input.secret ? input.signing : undefined },
+  );
 }
 
 /** What follows from who has made `after` of `before` by asking for `patch`. Throws if that one may not. */
@@ -56,10 +64,14 @@ export function editedBy(
   if (before?.settings.locked) throw lockedEndpoint();
   const taken = OPERATORS_FIELDS.find((field) => patch[field] !== undefined);
   if (taken) throw forbidden(`${taken}: only the sender can set this.`);
+  // The operator's headers and certificate must not follow a merchant to another server.
+  const headers = hasMoved && !patch.headers ? {} : credentials.headers;
+  if (patch.oauth2 && !before?.credentials.oauth2 && !patch.tls && credentials.tls?.cert) {
+    throw invalidField('tls', 'a new token server would be shown the stored certificate. Give it again, or remove it.');
+  }
   return {
     settings: { ...settings, deactivation, locked: false, merchantGuarded: true },
-    // The operator's headers must not follow a merchant to another server.
-    credentials: hasMoved && !patch.headers ? { ...credentials, headers: {} } : credentials,
+    credentials: { ...credentials, headers },
   };
 }
 
@@ -69,45 +81,34 @@ export function patched(current: EndpointContent, patch: EndpointPatch): Endpoin
   return { settings, credentials: { ...credentials, rotatedOut } };
 }
 
-export function rotated(
-  { settings, credentials }: EndpointContent,
-  secret: string,
-  overlapMs: number,
-): EndpointContent {
-  const now = Date.now();
-  const latest = now + overlapMs;
-  const retiring = [...credentials.retiring, { secret: credentials.secret, until: latest }]
-    .map((old) => ({ ...old, until: Math.min(old.until, latest) }))
-    .filter(({ until }) => until > now)
-    .slice(-MAX_RETIRING_SECRETS);
-  const rotatedOut = rotatedOutAfter(credentials, secret);
-  return { settings, credentials: { ...credentials, secret, retiring, rotatedOut } };
-}
-
 function merged({ settings, credentials }: EndpointContent, patch: EndpointPatch): EndpointContent {
-  const { secret = credentials.secret, headers = credentials.headers, url: address, basicAuth, ...changes } = patch;
+  const { secret, signing, headers, url: address, basicAuth, oauth2, tls, ...changes } = patch;
   const given = Object.fromEntries(Object.entries(changes).filter(([, value]) => value !== undefined));
   const { url, login } = splitLogin(address ?? settings.url);
   if (login && basicAuth === null) {
     throw invalidField('basicAuth', 'is null, but the url has a user or password. Leave one of them out.');
   }
-  // Reads never show the password, so a new URL lacks it. But it must not go to another server.
-  const keepsLogin = basicAuth !== null && isSameOrigin(url, settings.url);
-  return {
-    settings: {
-      ...settings,
-      ...given,
-      url,
-      metadata: patch.metadata === undefined ? settings.metadata : (patch.metadata ?? {}),
-    },
-    credentials: {
-      ...credentials,
-      secret,
-      retiring: secret === credentials.secret ? credentials.retiring : [],
-      headers: headers ?? {},
-      basicAuth: login ?? (keepsLogin ? credentials.basicAuth : null),
-    },
+  // Reads never show credentials, so a request lacks them. But they must not go to another server.
+  const kept: Partial<Credentials> = isSameOrigin(url, settings.url) ? credentials : {};
+  const hasTokenServerMoved = oauth2 && kept.oauth2 && !isSameOrigin(oauth2.tokenUrl, kept.oauth2.tokenUrl);
+  const keptTls = tls === null || hasTokenServerMoved ? undefined : kept.tls;
+  const next = {
+    ...withSecret(credentials, secret, signing),
+    headers: headers === undefined ? credentials.headers : (headers ?? {}),
+    basicAuth: basicAuth === null ? null : (login ?? kept.basicAuth ?? null),
+    oauth2: oauth2 === null ? undefined : (oauth2 ?? kept.oauth2),
+    tls: tls ? checkedTls(tls) : keptTls,
   };
+  assertUsable(url, next);
+  const metadata = patch.metadata === undefined ? settings.metadata : (patch.metadata ?? {});
+  return { settings: { ...settings, ...given, url, metadata }, credentials: next };
+}
+
+function assertUsable(url: string, { oauth2, tls, basicAuth, headers }: Credentials): void {
+  if (oauth2 && (basicAuth !== null || Object.keys(headers).some((name) => name.toLowerCase() === 'authorization'))) {
+    throw invalidField('oauth2', 'sets Authorization, and so does a stored password or header. Remove one of them.');
+  }
+  if (tls && new URL(url).protocol !== 'https:') throw invalidField('tls', 'needs a url that starts with https://.');
 }
 
 function isSameOrigin(first: string, second: string): boolean {
@@ -122,20 +123,4 @@ function splitLogin(text: string): { url: string; login?: string } {
   url.username = '';
   url.password = '';
   return { url: url.href, login: `Basic ${login}` };
-}
-
-function wasRotatedOut(credentials: Credentials, secret: string): boolean {
-  return rotatedOutAfter(credentials, credentials.secret).includes(fingerprint(secret));
-}
-
-/** The fingerprints of every secret that is known to have been current, but for `next`. */
-function rotatedOutAfter({ secret, retiring, rotatedOut = [] }: Credentials, next: string): string[] {
-  const known = new Set([...rotatedOut, ...retiring.map((old) => fingerprint(old.secret)), fingerprint(secret)]);
-  known.delete(fingerprint(next));
-  return [...known].slice(-MAX_ROTATED_OUT);
-}
-
-/** Short, since credentials are decrypted for each attempt. */
-function fingerprint(secret: string): string {
-  return sha256(secret).slice(0, 16);
 }

@@ -19,17 +19,16 @@ import { idSchema } from '../core/fields';
 import { deliveryId, derivedId, ID_PATTERN, randomId } from '../core/ids';
 import type { LineSummary } from '../core/line';
 import { resolvePolicy } from '../core/policy-catalog';
-import { DAY, toIso } from '../core/time';
+import { receiversKey } from '../core/signing';
+import { toIso } from '../core/time';
 import { validate } from '../core/validate';
-import { generateSecret } from '../http/signing';
 import { raiseAlert } from '../sending/alerts';
 import type { Services } from '../sending/services';
 import type { EndpointChange, EndpointContent } from '../store/endpoints';
 import { EMPTY_LINE } from '../store/lines';
-import { editedBy, patched, replaced, rotated } from './endpoint-edits';
+import { editedBy, patched, replaced } from './endpoint-edits';
 import { recheckWaiting } from './recheck';
-
-const ROTATION_OVERLAP_MS = DAY;
+import { rotated } from './secret-rotation';
 
 export class EndpointOperations {
   /** A merchant's account is not checked here: see `src/api/scope.ts`. */
@@ -57,23 +56,24 @@ export class EndpointOperations {
     }
   }
 
+  /** A private key never leaves: its public one stands for it. */
   async secretOf(id: string): Promise<string> {
     const endpoint = (await this.services.store.endpoints.recipients([id])).get(id);
     if (!endpoint) throw notFound('endpoint', id);
     if (this.editor === 'merchant' && endpoint.locked) throw lockedEndpoint();
     this.services.logger.info({ endpointId: id, by: this.editor }, 'secret read');
-    return endpoint.credentials().secret;
+    return receiversKey(endpoint.credentials().secret);
   }
 
   /**
-   * Creates or replaces the endpoint with this id. A secret, a password or `active` that is left out keeps its value.
+   * Creates or replaces the endpoint with this id. Credentials other than headers, and `active`, keep their values if left out.
    * With `onlyIf` it only creates, and otherwise throws `invalid_state`.
    */
   async upsert(id: string, input: EndpointInput, { onlyIf }: { onlyIf?: OnlyIf } = {}): Promise<SavedEndpoint> {
     validate(z.object({ id: idSchema, onlyIf: onlyIfSchema.optional() }), { id, onlyIf });
     const given = validate(endpointInputSchema, input);
     const { before, after, secret } = await this.save(id, given, (current) => replaced(current, given), onlyIf);
-    if (!before) return { ...after, secret };
+    if (!before) return { ...after, secret: receiversKey(secret) };
     return (given.secret ?? secret) === secret ? after : { ...after, secretIgnored: true };
   }
 
@@ -98,13 +98,16 @@ export class EndpointOperations {
     await recheckWaiting(this.services, { endpointId: id });
   }
 
-  /** The old secret goes on signing beside the new one for `overlapMs`. With 0, every earlier secret stops at once. */
+  /** Returns what the receiver is to verify with from now on. */
   async rotateSecret(
     id: string,
-    { secret = generateSecret(), overlapMs = ROTATION_OVERLAP_MS } = {},
+    { secret, overlapMs }: { secret?: string; overlapMs?: number } = {},
   ): Promise<{ secret: string }> {
-    await this.save(id, {}, (current) => rotated(existing(id, current), secret, overlapMs));
-    return { secret };
+    const change = await this.save(id, {}, (current) => {
+      const { settings, credentials } = existing(id, current);
+      return { settings, credentials: rotated(credentials, secret, overlapMs) };
+    });
+    return { secret: receiversKey(change.secret) };
   }
 
   /** Sends a sample webhook, or an event type's example, once and at once, whatever the endpoint's schedule. */

@@ -1,5 +1,6 @@
 // The shapes of answers, for the OpenAPI document. The type checker holds each to the type that the code returns.
 import { z } from 'zod';
+import { SIGNINGS } from '../core/credentials';
 import {
   ATTEMPT_ERROR_CODES,
   type Attempt,
@@ -75,6 +76,11 @@ export const endpointSchema = z.object({
   account: z.string(),
   url: z.string(),
   hasBasicAuth: z.boolean(),
+  hasOauth2: z.boolean(),
+  hasCa: z.boolean(),
+  hasClientCertificate: z.boolean(),
+  signing: z.enum(SIGNINGS),
+  publicKey: text,
   eventTypes: z.array(z.string()).nullable(),
   filter: z.record(z.string(), z.unknown()).nullable(),
   description: text,

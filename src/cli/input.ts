@@ -1,6 +1,6 @@
 import { createReadStream } from 'node:fs';
 import { invalidField, PostriderError } from '../core/errors';
-import { parseJson } from '../core/json-text';
+import { decodeText, parseJson } from '../core/json-text';
 import { DAY, HOUR, MINUTE, SECOND, toIso } from '../core/time';
 
 const UNITS: Record<string, number> = { s: SECOND, m: MINUTE, h: HOUR, d: DAY };
@@ -38,6 +38,11 @@ export async function readBytes(file: string, field: string, maxBytes: number): 
     'payload_too_large',
     `${field}: ${nameOf(file)} is larger than ${maxBytes} bytes. Send less at a time.`,
   );
+}
+
+/** Credentials come from files, since other users of a machine can read a command's arguments. */
+export async function fileFlag(file: string | undefined, field: string): Promise<string | undefined> {
+  return file === undefined ? undefined : decodeText(await readBytes(file, field, 64 * 1024), field);
 }
 
 /** A policy's name, or a policy written as JSON. */

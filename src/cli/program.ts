@@ -159,6 +159,11 @@ function addDeliveries(program: Command): void {
 function addEndpoints(program: Command): void {
   const withSettings = (command: Command) =>
     withPolicy(command.option('--url <url>').option('--secret <secret>', 'default: a new one'))
+      .option('--signing <kind>', 'hmac (the default) or ed25519')
+      .option('--oauth2 <file>', 'JSON with tokenUrl, clientId, clientSecret, scope and audience; - is standard input')
+      .option('--tls-ca <file>', 'the authority to trust, in PEM')
+      .option('--tls-cert <file>', 'a client certificate, in PEM')
+      .option('--tls-key <file>', 'its private key, in PEM')
       .option('--event-types <types>', 'with commas, such as order.paid,refund.*; default: all')
       .addOption(new Option('--no-events', 'take no events, as an endpoint for orders should').conflicts('eventTypes'))
       .option('--filter <json>', 'a condition on the event, such as {"data.amount":{"$gte":100}}; null removes it')
@@ -183,6 +188,8 @@ function addEndpoints(program: Command): void {
     .action(lazy(commands.endpoints, 'create'));
   withSettings(client(endpoints, 'update <id>', 'change an endpoint'))
     .option('--remove-basic-auth', 'forget the user and password that its URL had')
+    .addOption(new Option('--remove-oauth2', 'stop sending tokens').conflicts('oauth2'))
+    .addOption(new Option('--remove-tls', 'forget its certificates').conflicts(['tlsCa', 'tlsCert', 'tlsKey']))
     .action(lazy(commands.endpoints, 'update'));
   client(endpoints, 'activate <id>', 'deliver to it again').action(lazy(commands.endpoints, 'activate'));
   client(endpoints, 'deactivate <id>', 'fail its new and waiting deliveries at once').action(
@@ -226,7 +233,10 @@ function addTools(program: Command): void {
     .action(lazy(commands.policies, 'policies'));
   client(program, 'listen', 'run a local receiver that prints and verifies what arrives')
     .option('--port <port>', 'the port', port, 9000)
-    .option('--secret <secret>', "refuse what is not signed with it; default: check with the local dev's secret")
+    .option(
+      '--secret <secret>',
+      "refuse what is not signed with it, or for this public key; default: check with the local dev's secret",
+    )
     .option('--fail <count>', 'fail this many requests of each delivery', between(0, 1000))
     .option('--status <code>', 'the status to fail with (default: 500); without --fail, always', between(200, 599))
     .option('--delay-ms <ms>', 'wait before answering', between(0, 3_600_000))

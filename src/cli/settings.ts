@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { z } from 'zod';
-import { secretSchema } from '../core/endpoint';
+import { secretSchema } from '../core/credentials';
 import { invalidField, messageOf, PostriderError } from '../core/errors';
 import { idSchema, urlSchema, wholeNumberText } from '../core/fields';
 import { decodeText, parseJson } from '../core/json-text';
@@ -13,7 +13,9 @@ const key = z.string({ error: 'required; set it to a long random text, such as t
 const workerSettingsSchema = z.object({
   POSTRIDER_DATABASE_URL: z.string({ error: 'required; set it to postgres://… or sqlite:PATH' }),
   POSTRIDER_ENCRYPTION_KEY: key,
-  POSTRIDER_SIGNING_SECRET: key.pipe(secretSchema),
+  POSTRIDER_SIGNING_SECRET: z
+    .string({ error: 'required; set it to the output of `echo whsec_$(openssl rand -base64 32)`' })
+    .pipe(secretSchema),
   POSTRIDER_TASK_QUEUE: idSchema.optional(),
   POSTRIDER_ALLOW_NETWORKS: z.string().default(''),
   POSTRIDER_MERCHANT_ALLOW_NETWORKS: z.string().default(''),

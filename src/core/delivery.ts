@@ -24,6 +24,7 @@ export const ATTEMPT_ERROR_CODES = [
   'timeout',
   'blocked',
   'proxy',
+  'oauth2',
   'protocol',
   'malformed_response',
   'interrupted',

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { type ContentFilter, contentFilterSchema } from './content-filter';
+import { oauth2Schema, SIGNINGS, type Signing, secretSchema, tlsSchema } from './credentials';
 import { eventPatternSchema } from './event';
 import { headersSchema, labelSchema, maxAttemptsSchema, textSchema, urlSchema, wholeNumber } from './fields';
 import { type PolicyChoice, policyChoiceSchema } from './policy-schema';
@@ -20,17 +21,6 @@ export const endpointFilterSchema = z.strictObject({
 
 export type EndpointFilter = z.infer<typeof endpointFilterSchema>;
 
-export const secretSchema = z
-  .string()
-  .regex(
-    /^[^\p{Cc}\p{Surrogate}]{1,512}$/u,
-    'must be 1 to 512 characters with no line break, tab or other control character',
-  )
-  .refine(
-    (secret) => !secret.startsWith('whsec_') || /^whsec_[A-Za-z0-9+/]{2,}={0,2}$/.test(secret),
-    'starts with whsec_, so the rest must be base64',
-  );
-
 /** `null` puts a setting back to its default. */
 export const endpointInputSchema = z.strictObject({
   account: labelSchema,
@@ -40,6 +30,11 @@ export const endpointInputSchema = z.strictObject({
     .optional()
     .describe('Null removes the stored user and password.'),
   secret: secretSchema.optional(),
+  signing: z.enum(SIGNINGS).optional().describe('A change makes a new key; the old one signs beside it for 24 hours.'),
+  oauth2: oauth2Schema.nullish().describe('The client credentials grant. Null removes it.'),
+  tls: tlsSchema
+    .nullish()
+    .describe('An authority to trust, and a client certificate with its key, in PEM. Null removes them.'),
   eventTypes: z
     .array(eventPatternSchema)
     .max(1000)
@@ -86,6 +81,12 @@ export interface Endpoint {
   url: string;
   /** Whether a user and password are stored. */
   hasBasicAuth: boolean;
+  hasOauth2: boolean;
+  hasCa: boolean;
+  hasClientCertificate: boolean;
+  signing: Signing;
+  /** Only with `ed25519`. */
+  publicKey: string | null;
   eventTypes: string[] | null;
   filter: ContentFilter | null;
   description: string | null;
@@ -110,22 +111,10 @@ export interface Endpoint {
 }
 
 export interface SavedEndpoint extends Endpoint {
-  /** Only if it has just been created. */
+  /** What its receiver verifies with. Only if it has just been created. */
   secret?: string;
   /** The secret that was given had been rotated out, so the present one stays. */
   secretIgnored?: true;
-}
-
-/** The part of an endpoint that is stored encrypted. */
-export interface Credentials {
-  secret: string;
-  /** Secrets that were rotated out and still sign until their time, oldest first. */
-  retiring: { secret: string; until: number }[];
-  /** Fingerprints of the secrets that a rotation or a PATCH replaced, oldest first. */
-  rotatedOut?: string[];
-  headers: Record<string, string>;
-  /** The `Authorization` value made from a user and password in the URL. */
-  basicAuth: string | null;
 }
 
 /** Attempts at an endpoint over some period. */
@@ -133,11 +122,4 @@ export interface AttemptCounts {
   successes: number;
   failures: number;
   meanDurationMs: number | null;
-}
-
-/** The secrets that sign at `now`, oldest first. */
-export function signingSecrets({ secret, retiring }: Credentials, now: number): [string, ...string[]] {
-  const secrets: [string, ...string[]] = [secret];
-  secrets.unshift(...retiring.filter(({ until }) => until > now).map((old) => old.secret));
-  return secrets;
 }

@@ -45,6 +45,10 @@ export const urlSchema = z
   .max(2048, { error: 'must be at most 2,048 characters', abort: true })
   // The URL parser would drop line breaks and tabs without a word, and post somewhere else than was written.
   .regex(/^[^\p{Cc}\p{Surrogate}]*$/u, { error: 'must not hold a line break or a control character', abort: true })
+  .refine((url) => !/(?! )[\p{Z}\p{Cf}] *$/u.test(url), {
+    error: 'ends in an invisible character, such as a no-break space; remove it',
+    abort: true,
+  })
   .refine((url) => /^https?:\/\//i.test(url) && URL.canParse(url), {
     error: 'must be a full http:// or https:// URL, such as https://shop.example/hooks',
     abort: true,

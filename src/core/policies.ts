@@ -32,6 +32,16 @@ export const BUILT_IN_POLICIES = {
     terminalStatuses: [410],
     honorRetryAfter: true,
   },
+  svix: {
+    ...common,
+    maxAttempts: 8,
+    backoff: {
+      type: 'table',
+      waitsMs: [5 * SECOND, 5 * MINUTE, 30 * MINUTE, 2 * HOUR, 5 * HOUR, 10 * HOUR, 10 * HOUR],
+    },
+    timeoutMs: 15 * SECOND,
+    aliasPrefix: 'svix',
+  },
   'simpler-submit': {
     ...common,
     ...simplerHeaders,

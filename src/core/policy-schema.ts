@@ -61,6 +61,16 @@ export const policySchema = z.strictObject({
   idHeader: headerNameSchema.nullable(),
   eventTypeHeader: headerNameSchema.nullable(),
   signature: signatureSchema.nullable(),
+  /** The three standard headers go out under this prefix as well: `svix` gives `svix-id`, and so on. */
+  aliasPrefix: z
+    .string()
+    .regex(/^[a-z\d]+(-[a-z\d]+)*$/i, 'must be the start of a header name, such as svix')
+    .max(50)
+    .nullish(),
+  /** Where a submission's answer has the order's id. Default: `order_id`. */
+  orderIdPath: labelSchema
+    .regex(/^[^.]+(\.[^.]+)*$/, 'must be keys with dots between, such as data.order.id')
+    .optional(),
 });
 
 export const customPolicySchema = policySchema.partial().extend({ extends: labelSchema.optional() });

@@ -12,6 +12,12 @@ export function rawMember(json: string, key: string): string | undefined {
   return index === -1 ? undefined : parts[index + 1];
 }
 
+/** The value that keys, and arrays' indexes, lead to. */
+export function rawAt(json: string | undefined, [step, ...rest]: string[]): string | undefined {
+  if (json === undefined || step === undefined) return json;
+  return rawAt(json.trimStart().startsWith('[') ? partsOf(json)[Number(step)] : rawMember(json, step), rest);
+}
+
 /** An array's items; or an object's keys and values, in turn. */
 export function partsOf(json: string): string[] {
   const parts: string[] = [];

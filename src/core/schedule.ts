@@ -37,7 +37,9 @@ export function parseRetryAfter(header: string | undefined, now: number): number
   const text = header?.trim() ?? '';
   if (/^\d+$/.test(text)) return Number(text) * SECOND;
   // HTTP dates start with the day's name; Date.parse alone would find a date in "-5" or "1.5".
-  return /^[a-z]{3}/i.test(text) ? Math.max(0, Date.parse(text) - now) || 0 : 0;
+  if (!/^[a-z]{3}/i.test(text)) return 0;
+  // The asctime form names no zone, and is in UTC like the others.
+  return Math.max(0, Date.parse(/ \d{4}$/.test(text) ? `${text} GMT` : text) - now) || 0;
 }
 
 /** The attempts left in a delivery's round, and when they would be made if each failed at once. */

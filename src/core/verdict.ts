@@ -1,9 +1,9 @@
 import { type AttemptError, type Kind, mayHavePlaced, type Reason, type SubmissionResult } from './delivery';
 import type { Policy } from './policy-schema';
-import { rawMember } from './raw-json';
+import { rawAt } from './raw-json';
 
 export const EXCERPT_BYTES = 16 * 1024;
-/** A submission's answer must be read whole to find its `order_id`. */
+/** A submission's answer must be read whole to find the order's id. */
 export const MAX_ANSWER_BYTES = 1024 * 1024;
 const RESULT_BYTES = 64 * 1024;
 const MAX_ORDER_ID_LENGTH = 1024;
@@ -35,6 +35,10 @@ export interface Verdict {
   result?: SubmissionResult;
 }
 
+export function unsent(error: AttemptError): Exchange {
+  return { sent: false, statusCode: null, location: null, body: new Uint8Array(), truncated: false, error };
+}
+
 export function judge(kind: Kind, policy: Policy, exchange: Exchange): Verdict {
   const verdict = outcomeOf(kind, policy, exchange);
   return { ...verdict, mayHaveArrived: verdict.outcome !== 'success' && leavesDoubt(kind, exchange) };
@@ -57,7 +61,7 @@ function outcomeOf(kind: Kind, policy: Policy, exchange: Exchange): Verdict {
 
   const result = { orderId: null, statusCode, body: textOf(exchange, RESULT_BYTES) };
   if (!accepted) return { outcome: 'terminal', reason: 'rejected', result };
-  const found = findOrderId(exchange);
+  const found = findOrderId(exchange, policy.orderIdPath ?? 'order_id');
   if ('orderId' in found) return { outcome: 'success', result: { ...result, ...found } };
   const message = `The receiver answered ${statusCode}, but its body ${found.fault}. Ask it whether the order was placed.`;
   return { outcome: 'terminal', reason: 'malformed_response', error: { code: 'malformed_response', message }, result };
@@ -94,21 +98,22 @@ function isTerminal({ terminalStatuses }: Policy, statusCode: number): boolean {
   return terminalStatuses.some((entry) => entry === statusCode || entry === classOf(statusCode));
 }
 
-function findOrderId(exchange: Exchange): { orderId: string } | { fault: string } {
+function findOrderId(exchange: Exchange, path: string): { orderId: string } | { fault: string } {
   if (exchange.truncated) return { fault: 'is larger than 1 MiB' };
-  const orderId = orderIdIn(textOf(exchange, MAX_ANSWER_BYTES));
-  if (orderId === null) return { fault: 'is not JSON with an order_id' };
-  if (orderId.includes(UNDECODABLE)) return { fault: 'has an order_id that cannot be decoded in its charset' };
+  const orderId = orderIdIn(textOf(exchange, MAX_ANSWER_BYTES), path);
+  if (orderId === null) return { fault: `is not JSON with an ${path === 'order_id' ? path : `id at ${path}`}` };
+  if (orderId.includes(UNDECODABLE)) return { fault: 'has an id that cannot be decoded in its charset' };
   return { orderId };
 }
 
-function orderIdIn(text: string): string | null {
-  let value: unknown;
+function orderIdIn(text: string, path: string): string | null {
   try {
-    value = JSON.parse(text).order_id;
+    JSON.parse(text);
   } catch {
     return null;
   }
-  const orderId = typeof value === 'number' ? rawMember(text, 'order_id') : value;
+  const raw = rawAt(text, path.split('.')) ?? 'null';
+  const value: unknown = JSON.parse(raw);
+  const orderId = typeof value === 'number' ? raw : value;
   return typeof orderId === 'string' && orderId !== '' && orderId.length <= MAX_ORDER_ID_LENGTH ? orderId : null;
 }

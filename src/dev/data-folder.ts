@@ -4,14 +4,14 @@ import { homedir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { PostriderError } from '../core/errors';
 import { decodeText, parseJson } from '../core/json-text';
-import { generateSecret } from '../http/signing';
+import { generateSecret } from '../core/signing';
 
 const DEFAULT_DATA_DIR = '.postrider';
 
 const KEY_MAKERS = {
   POSTRIDER_API_KEY: () => `prk_${randomBytes(24).toString('base64url')}`,
   POSTRIDER_ENCRYPTION_KEY: () => randomBytes(32).toString('base64url'),
-  POSTRIDER_SIGNING_SECRET: generateSecret,
+  POSTRIDER_SIGNING_SECRET: () => generateSecret(),
 };
 
 export type Keys = Partial<Record<keyof typeof KEY_MAKERS, string>>;

@@ -24,11 +24,19 @@ const BY_SYSTEM_CODE: Record<string, AttemptError> = {
   EHOSTUNREACH: UNREACHABLE,
   ENETUNREACH: UNREACHABLE,
   ETIMEDOUT: { code: 'timeout', message: 'The connection timed out.' },
-  UND_ERR_HEADERS_OVERFLOW: { code: 'protocol', message: "The answer's headers are too large." },
+  UND_ERR_HEADERS_OVERFLOW: { code: 'protocol', message: "The answer's headers are too large: over 64 KiB." },
 };
 
 /** This machine is out of descriptors or memory, which says nothing of the receiver. */
 const OUR_OWN = /^(EMFILE|ENFILE|ENOBUFS|ENOMEM|EAI_MEMORY)$/;
+
+/** Under TLS 1.3 these come after our side of the handshake is done, and after the request is written. */
+const CERTIFICATE_ALERT = /^ERR_SSL_\w*ALERT_\w*(CERTIFICATE|UNKNOWN_CA)/;
+
+/** The receiver broke off the handshake, and so has read no request. */
+export function refusesCertificate(error: (Error & { code?: string }) | undefined): boolean {
+  return CERTIFICATE_ALERT.test(error?.code ?? '');
+}
 
 export function toAttemptError(error: Error & { code?: string }): AttemptError {
   const { code = '' } = (error.cause ?? error) as { code?: string };
@@ -36,10 +44,15 @@ export function toAttemptError(error: Error & { code?: string }): AttemptError {
     return { code: 'interrupted', message: `The worker is out of descriptors or memory (${code}). Raise its limits.` };
   }
   if (error instanceof SendError) return { code: error.code, message: error.message };
-  // undici's only sign of a 100 that it did not ask for; it offers no way to read past one.
-  if (error.code === 'UND_ERR_SOCKET' && error.message === 'bad response') {
-    return { code: 'protocol', message: 'The receiver sent an unrequested "100 Continue", which hid its answer.' };
+  if (refusesCertificate(error)) {
+    return {
+      code: 'tls',
+      message: "The receiver wants a client certificate that it trusts. Check the endpoint's tls.",
+    };
   }
-  if (error.name === 'HTTPParserError') return { code: 'protocol', message: 'The answer is not valid HTTP/1.1.' };
+  if (error.name === 'HTTPParserError') {
+    const cause = /\((.{1,100})\)$/.exec(error.message)?.[0] ?? '';
+    return { code: 'protocol', message: `${`The answer is not valid HTTP/1.1 ${cause}`.trim()}.` };
+  }
   return BY_SYSTEM_CODE[error.code ?? ''] ?? { code: 'network', message: `The request failed: ${messageOf(error)}.` };
 }

@@ -1,10 +1,13 @@
 import { once } from 'node:events';
-import { connect, type Socket } from 'node:net';
+import { connect, isIP, type Socket } from 'node:net';
+import querystring from 'node:querystring';
+import { createSecureContext, type SecureContextOptions } from 'node:tls';
 import { buildConnector, Client } from 'undici';
 import { messageOf } from '../core/errors';
 import type { Policy } from '../core/policy-schema';
 import { formatDuration } from '../core/time';
 import type { AddressGuard } from './address-guard';
+import { tidyAnswerHeads } from './answer-head';
 import { SendError } from './attempt-error';
 
 /** Node's 250 ms gives up on a distant host's first address too early. */
@@ -16,6 +19,9 @@ export interface Route {
   proxy?: URL;
 }
 
+/** The authorities to trust in place of the public ones, and the certificate to present. */
+export type TlsIdentity = Pick<SecureContextOptions, 'ca' | 'cert' | 'key'>;
+
 type Limits = Pick<Policy, 'dialTimeoutMs' | 'tlsTimeoutMs'>;
 type Addresses = Awaited<ReturnType<AddressGuard['resolve']>>;
 
@@ -23,9 +29,10 @@ type Addresses = Awaited<ReturnType<AddressGuard['resolve']>>;
 export function createConnector(
   { guard, proxy }: Route,
   limits: Limits,
+  tls: TlsIdentity | undefined,
   onOpen: (socket: Socket) => void,
 ): buildConnector.connector {
-  const startTls = buildConnector({ timeout: 0, maxCachedSessions: 1000 });
+  const startTls = buildConnector({ timeout: 0, maxCachedSessions: 1000, secureContext: createSecureContext(tls) });
 
   async function open(options: buildConnector.Options): Promise<Socket> {
     const secure = options.protocol === 'https:';
@@ -40,8 +47,11 @@ export function createConnector(
     return within(limits.tlsTimeoutMs, 'The TLS handshake', (signal) => {
       signal.addEventListener('abort', () => socket.destroy());
       return new Promise<Socket>((resolve, reject) => {
-        startTls({ ...options, httpSocket: socket }, (error, secured) => {
-          if (!error) return resolve(secured);
+        // RFC 6066 has no dot at the end of a server name.
+        const servername = isIP(options.hostname) ? undefined : options.hostname.replace(/\.$/, '');
+        startTls({ ...options, servername, httpSocket: socket }, (error, secured) => {
+          // Node leaves a socket open after an alert, and undici would then report the close that follows instead.
+          if (!error) return resolve(secured.once('error', (alert) => secured.destroy(alert)));
           const cause = (error as { reason?: string }).reason ?? messageOf(error);
           reject(new SendError('tls', `The TLS handshake failed: ${cause.slice(0, 300)}.`));
         });
@@ -51,7 +61,7 @@ export function createConnector(
 
   return (options, callback) => {
     open(options).then(
-      (socket) => callback(null, socket),
+      (socket) => callback(null, tidyAnswerHeads(socket)),
       (error) => callback(error, null),
     );
   };
@@ -77,12 +87,12 @@ async function dial(host: string, addresses: Addresses, port: number, signal: Ab
 async function tunnel(proxy: URL, addresses: Addresses, port: number, signal: AbortSignal): Promise<Socket> {
   const { address, family } = addresses.find((candidate) => candidate.family === 4) ?? addresses[0];
   const target = `${family === 6 ? `[${address}]` : address}:${port}`;
-  const login = Buffer.from(decodeURIComponent(`${proxy.username}:${proxy.password}`)).toString('base64');
+  const login = Buffer.from(querystring.unescape(`${proxy.username}:${proxy.password}`)).toString('base64');
   const headers = { host: target, 'proxy-authorization': proxy.username ? `Basic ${login}` : undefined };
   const client = new Client(proxy.origin);
   try {
     const { statusCode, socket } = await client.connect({ path: target, headers, signal });
-    if (statusCode === 200) return socket as Socket;
+    if (statusCode >= 200 && statusCode < 300) return socket as Socket;
     socket.on('error', () => {}).destroy();
     throw new Error(`it answered ${statusCode}`);
   } catch (error) {

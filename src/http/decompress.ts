@@ -12,6 +12,8 @@ const DECODERS = new Map([
   ['br', brotli],
 ]);
 
+export const ACCEPT_ENCODING = 'gzip, deflate, br';
+
 /** A few bytes of Brotli can make a decoder take 16 MiB, so answers are decoded one at a time. */
 let lastDecoding: Promise<unknown> = Promise.resolve();
 

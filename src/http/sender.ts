@@ -1,24 +1,29 @@
 import type { Socket } from 'node:net';
 import { MIMEType } from 'node:util';
+import { LRUCache } from 'lru-cache';
 import { Agent, type Dispatcher } from 'undici';
+import { sha256 } from '../core/ids';
 import type { Policy } from '../core/policy-schema';
 import { formatDuration, SECOND } from '../core/time';
 import { EXCERPT_BYTES, type Exchange, MAX_ANSWER_BYTES } from '../core/verdict';
 import { AddressGuard } from './address-guard';
-import { SendError, toAttemptError } from './attempt-error';
-import { createConnector, type Route } from './connector';
+import { MAX_HEAD_BYTES } from './answer-head';
+import { refusesCertificate, SendError, toAttemptError } from './attempt-error';
+import { createConnector, type Route, type TlsIdentity } from './connector';
 import { decompress } from './decompress';
 
 const IDLE_CONNECTION_MS = 61 * SECOND;
 /** Once the status has decided the outcome, a slow body is not worth holding the destination's turn for. */
 const EXCERPT_WAIT_MS = SECOND;
 const MAX_LOCATION_LENGTH = 2048;
+const MAX_POOLS = 2000;
 const PUBLIC_ONLY = new AddressGuard([], undefined, true);
 
 export interface Post {
   url: string;
   /** A merchant set the URL. */
   isMerchants?: boolean;
+  tls?: TlsIdentity;
   headers: Record<string, string>;
   body: Uint8Array;
   limits: Pick<Policy, 'timeoutMs' | 'dialTimeoutMs' | 'tlsTimeoutMs'>;
@@ -31,8 +36,14 @@ export interface Post {
 
 /** Makes one POST under one deadline, reads a bounded answer, and follows no redirect. */
 export class Sender {
-  private readonly agents = new Map<string, Agent>();
-
+  /** An agent that closes drops its idle connections, and lets the others finish. */
+  private readonly agents = new LRUCache<string, Agent>({
+    max: MAX_POOLS,
+    dispose: (agent) => {
+      this.retired.add(agent);
+      agent.close(() => this.retired.delete(agent));
+    },
+  });
   private readonly retired = new Set<Agent>();
   private readonly sockets = new Set<Socket>();
 
@@ -55,16 +66,17 @@ export class Sender {
     await Promise.all([...this.agents.values(), ...this.retired].map((agent) => agent.destroy()));
   }
 
-  /** The guard runs when a connection is made, so each guard has connections of its own. */
-  private agentFor({ limits, isMerchants = false }: Post): Agent {
-    const key = `${limits.dialTimeoutMs}/${limits.tlsTimeoutMs}/${isMerchants}`;
+  /** The guard and the certificates count when a connection is made, so each choice of them has a pool of its own. */
+  private agentFor({ limits, isMerchants = false, tls }: Post): Agent {
+    const key = `${limits.dialTimeoutMs}/${limits.tlsTimeoutMs}/${isMerchants}/${tls && sha256(JSON.stringify(tls))}`;
     const { guard, merchantGuard = PUBLIC_ONLY, proxy } = this.route;
     const agent =
       this.agents.get(key) ??
       new Agent({
-        connect: createConnector({ guard: isMerchants ? merchantGuard : guard, proxy }, limits, (socket) =>
+        connect: createConnector({ guard: isMerchants ? merchantGuard : guard, proxy }, limits, tls, (socket) =>
           this.count(socket),
         ),
+        maxHeaderSize: MAX_HEAD_BYTES,
         keepAliveTimeout: IDLE_CONNECTION_MS,
         keepAliveMaxTimeout: IDLE_CONNECTION_MS,
         // These two run between chunks, so a drip never trips them. The reader's deadline covers both.
@@ -77,13 +89,8 @@ export class Sender {
 
   private count(socket: Socket): void {
     this.sockets.add(socket.once('close', () => this.sockets.delete(socket)));
-    if (this.sockets.size < this.maxSockets) return;
-    // undici has no limit over all origins. An agent that closes drops its idle connections, and lets the others finish.
-    for (const agent of this.agents.values()) {
-      this.retired.add(agent);
-      agent.close(() => this.retired.delete(agent));
-    }
-    this.agents.clear();
+    // undici has no limit over all origins.
+    if (this.sockets.size >= this.maxSockets) this.agents.clear();
   }
 }
 
@@ -117,7 +124,7 @@ class AnswerReader implements Dispatcher.DispatchHandler {
 
   async exchange(): Promise<Exchange> {
     const error = await this.outcome;
-    const sent = this.controller !== undefined;
+    const sent = this.controller !== undefined && !refusesCertificate(error);
     const body = await decompress(Buffer.concat(this.chunks), this.header('content-encoding'), this.maxBytes);
     return {
       sent,

@@ -1,7 +1,7 @@
 import { timingSafeEqual } from 'node:crypto';
 import { BUILT_IN_POLICIES } from '../core/policies';
 import type { Policy, SignatureFormat } from '../core/policy-schema';
-import { policySignature, standardSignature } from './signing';
+import { isPublicKey, isSignedFor, policySignature, receiversKey, standardSignature } from '../core/signing';
 
 export type { SignatureFormat };
 
@@ -40,7 +40,7 @@ export class VerificationError extends Error {
   }
 }
 
-/** Checks that a request was signed with `secret`. Throws a {@link VerificationError} if it was not. */
+/** Checks that a request was signed with `secret`, or for that public key (`whpk_…`). Throws a {@link VerificationError} if it was not. */
 export function verify(
   rawBody: string | Uint8Array,
   headers: ReceivedHeaders,
@@ -53,6 +53,12 @@ export function verify(
   if (typeof secret !== 'string' || secret === '' || secret === 'whsec_') {
     throw new VerificationError('invalid_argument', "secret is empty. Pass the endpoint's signing secret.");
   }
+  // A public key must never serve as an HMAC's, since anybody may have it.
+  const key = receiversKey(secret);
+  if (key.startsWith('whpk_') && !(isPublicKey(key) && signature === 'standard')) {
+    const message = 'A public key is whpk_ and 44 characters of base64, and verifies only the standard signature.';
+    throw new VerificationError('invalid_argument', message);
+  }
   const read = (name: string) => readHeader(headers, name.toLowerCase());
   const format = typeof signature === 'string' ? formatNamed(signature) : signature;
 
@@ -62,7 +68,7 @@ export function verify(
     throw new VerificationError('missing_signature', `The request has no ${name} header.`);
   };
   if (format !== 'standard') {
-    assertSigned(format.header, [required(format.header)], policySignature(format, secret, rawBody));
+    assertSigned(format.header, includes([required(format.header)], policySignature(format, key, rawBody)));
     return { header: format.header, id: null };
   }
   const offered = required('webhook-signature').split(' ');
@@ -74,7 +80,12 @@ export function verify(
       'webhook-timestamp is too far from now: a replay, or a wrong clock.',
     );
   }
-  assertSigned('webhook-signature', offered, standardSignature(secret, id, timestamp, rawBody));
+  assertSigned(
+    'webhook-signature',
+    isPublicKey(key)
+      ? isSignedFor(key, offered, id, timestamp, rawBody)
+      : includes(offered, standardSignature(key, id, timestamp, rawBody)),
+  );
   return { header: 'webhook-signature', id };
 }
 
@@ -93,9 +104,13 @@ function readHeader(headers: ReceivedHeaders, name: string): string | undefined 
   return Array.isArray(value) ? value.join(' ') : value;
 }
 
-function assertSigned(header: string, offered: string[], signature: string): void {
+function includes(offered: string[], signature: string): boolean {
   const expected = Buffer.from(signature);
   const candidates = offered.map((text) => Buffer.from(text));
-  if (candidates.some((bytes) => bytes.length === expected.length && timingSafeEqual(bytes, expected))) return;
+  return candidates.some((bytes) => bytes.length === expected.length && timingSafeEqual(bytes, expected));
+}
+
+function assertSigned(header: string, matches: boolean): void {
+  if (matches) return;
   throw new VerificationError('wrong_signature', `${header} does not match. Check the secret, and pass the raw body.`);
 }

@@ -1,7 +1,7 @@
 import { sql } from 'kysely';
 import { LRUCache } from 'lru-cache';
+import type { Credentials } from '../core/credentials';
 import {
-  type Credentials,
   type Endpoint,
   type EndpointFilter,
   MAX_ENDPOINTS_PER_ACCOUNT,
@@ -13,6 +13,7 @@ import { matcherOf } from '../core/event';
 import type { Page, PageQuery } from '../core/filter';
 import { groupBy } from '../core/group-by';
 import type { EventRequest } from '../core/request';
+import { receiversKey, signingOf } from '../core/signing';
 import { toIso } from '../core/time';
 import { lockAccount } from './accounts';
 import type { Database } from './database';
@@ -23,7 +24,10 @@ import type { Row, Sql } from './tables';
 import type { Vault } from './vault';
 
 /** What can be read without decrypting. */
-type ClearEndpoint = Omit<Endpoint, 'hasBasicAuth' | 'oldSecretUntil'>;
+type ClearEndpoint = Omit<
+  Endpoint,
+  'hasBasicAuth' | 'hasOauth2' | 'hasCa' | 'hasClientCertificate' | 'signing' | 'publicKey' | 'oldSecretUntil'
+>;
 
 export type EndpointSettings = Omit<ClearEndpoint, 'id' | 'headerNames' | 'failingSince' | 'createdAt' | 'updatedAt'>;
 
@@ -118,8 +122,10 @@ export class Endpoints {
   }
 
   /** Creates or changes an endpoint from what is stored, with no other change in between. */
-  save(id: string, edit: Edit, onlyIf?: OnlyIf): Promise<EndpointChange> {
-    return this.database.write((transaction) => this.saveIn(transaction, id, edit, onlyIf));
+  async save(id: string, edit: Edit, onlyIf?: OnlyIf): Promise<EndpointChange> {
+    const change = await this.database.write((transaction) => this.saveIn(transaction, id, edit, onlyIf));
+    this.owners.set(id, change.after.account);
+    return change;
   }
 
   /** Returns false if there was none; or with `onlyIfUnlocked`, none that is not locked. */
@@ -180,11 +186,17 @@ export class Endpoints {
   }
 
   private toEndpoint(row: Row<'endpoints'>): Endpoint {
-    const { basicAuth, retiring } = this.vault.open<Credentials>(row.id, row.credentials);
+    const { basicAuth, oauth2, tls, secret, retiring } = this.vault.open<Credentials>(row.id, row.credentials);
     const overlapEnd = Math.max(0, ...retiring.map(({ until }) => until));
+    const signing = signingOf(secret);
     return {
       ...clearPartOf(row),
       hasBasicAuth: basicAuth !== null,
+      hasOauth2: oauth2 !== undefined,
+      hasCa: tls?.ca !== undefined,
+      hasClientCertificate: tls?.cert !== undefined,
+      signing,
+      publicKey: signing === 'hmac' ? null : receiversKey(secret),
       oldSecretUntil: overlapEnd > Date.now() ? toIso(overlapEnd) : null,
     };
   }

@@ -14,6 +14,7 @@ import { HEARTBEAT_TIMEOUT_MS, heartbeatIntervalMs } from '../core/attempt-proto
 import { PostriderError } from '../core/errors';
 import { batchQueue, overflowQueue } from '../core/temporal-names';
 import { DAY, HOUR, SECOND } from '../core/time';
+import { AccessTokens } from '../http/access-tokens';
 import { AddressGuard, type Resolver } from '../http/address-guard';
 import { Sender } from '../http/sender';
 import { Slots } from '../http/slots';
@@ -104,6 +105,7 @@ export async function createWorker(options: WorkerOptions): Promise<PostriderWor
   const activities = createActivities({
     ...services,
     sender,
+    accessTokens: new AccessTokens(sender, slots.responsiveness),
     slots,
     outcomes,
     batchRoom: new BatchRoom(services, lanes.batch),

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { type AddressInfo, createServer, type Socket } from 'node:net';
 
 /** A receiver that answers in bytes, for what an HTTP server would refuse to do. */
-export async function startRawReceiver(onRequest: (socket: Socket, count: number) => void) {
+export async function startRawReceiver(onRequest: (socket: Socket, count: number) => unknown) {
   const requests: string[] = [];
   const sockets: Socket[] = [];
   const server = createServer((socket) => {

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { createServer, type IncomingHttpHeaders, type ServerResponse } from 'node:http';
-import { createServer as createTlsServer } from 'node:https';
+import { createServer as createTlsServer, type ServerOptions } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import { buffer } from 'node:stream/consumers';
 
@@ -33,7 +33,7 @@ export function respond({ response }: Received, answer: Answer) {
 }
 
 /** A receiver on loopback that records what arrives. Set `behaviour` to change its answers. */
-export async function startReceiver(behaviour: Behaviour = () => 200, tls?: { cert: Buffer; key: Buffer }) {
+export async function startReceiver(behaviour: Behaviour = () => 200, tls?: ServerOptions) {
   const requests: Received[] = [];
   const counts = new Map<string, number>();
   const server = tls ? createTlsServer(tls) : createServer();

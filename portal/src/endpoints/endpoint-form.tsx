@@ -7,6 +7,7 @@ import { useQuery } from '../state/use-query';
 import { useIsOperator } from '../state/viewer';
 import { Dialog } from '../ui/dialog';
 import { Input, Select, TextArea } from '../ui/field';
+import { ConnectionFields } from './connection-fields';
 import { CUSTOM_POLICY, changesOf, initialValues } from './form-values';
 import { SecretDialog } from './secret-dialogs';
 import { SubscriptionFields } from './subscription-fields';
@@ -67,6 +68,7 @@ function Settings({ endpoint }: { endpoint?: Endpoint }): VNode {
           <Input label="Requests at once" type="number" min={1} placeholder="Default" {...field('maxConcurrency')} />
         )}
       </div>
+      <ConnectionFields endpoint={endpoint} />
       <Headers names={endpoint?.headerNames ?? []} />
       <TextArea
         label="Metadata"

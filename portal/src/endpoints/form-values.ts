@@ -15,6 +15,7 @@ const PARSERS = {
   rateLimit: Number,
   maxConcurrency: Number,
   secret: String,
+  signing: String,
 };
 
 /** The form's fields as text; empty for a new endpoint. */
@@ -33,6 +34,7 @@ export function initialValues(endpoint?: Endpoint): Record<keyof typeof PARSERS,
     rateLimit: String(endpoint?.rateLimit ?? ''),
     maxConcurrency: String(endpoint?.maxConcurrency ?? ''),
     secret: '',
+    signing: endpoint?.signing ?? 'hmac',
   };
 }
 
@@ -53,7 +55,19 @@ export function changesOf(form: FormData, endpoint?: Endpoint): EndpointPatch {
     locked: locked === (endpoint?.locked ?? true) ? undefined : locked,
     headers: headers || form.has('replaceHeaders') ? parsePairs('headers', headers) : undefined,
     basicAuth: form.has('removeBasicAuth') ? null : undefined,
+    oauth2: credentialIn(form, 'oauth2'),
+    tls: credentialIn(form, 'tls'),
   };
+}
+
+/** The fields named `name.…` that are filled in. The server checks them. */
+function credentialIn<Name extends 'oauth2' | 'tls'>(form: FormData, name: Name): EndpointPatch[Name] {
+  const choice = textOf(form, name);
+  if (choice !== 'set') return choice === 'remove' ? null : undefined;
+  const filled = [...form.keys()].filter((key) => key.startsWith(`${name}.`) && textOf(form, key));
+  return Object.fromEntries(
+    filled.map((key) => [key.slice(name.length + 1), textOf(form, key)]),
+  ) as EndpointPatch[Name];
 }
 
 export function subscriptionIn(form: FormData): Pick<Endpoint, 'eventTypes' | 'filter'> {

@@ -34,7 +34,11 @@ export function ShowSecretDialog({ endpointId }: { endpointId: string }): VNode 
 function Secret({ secret }: { secret: string }): VNode {
   return (
     <>
-      <p>The receiver verifies signatures with this secret. Keep it as you would a password.</p>
+      <p>
+        {secret.startsWith('whpk_')
+          ? 'The receiver verifies signatures with this public key. The private one stays with the sender.'
+          : 'The receiver verifies signatures with this secret. Keep it as you would a password.'}
+      </p>
       <div class="secret">
         <code>{secret}</code>
         <CopyButton text={secret} what="secret" />

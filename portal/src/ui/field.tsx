@@ -12,10 +12,12 @@ export const FaultContext = createContext<Fault | undefined>(undefined);
 /** The API's messages start with the field at fault. This finds that field in the form, and gives it the focus. */
 export function faultIn(form: HTMLFormElement | null | undefined, message: string): Fault {
   const [, name = '', part, text = ''] = /^(\w+)(?:\.(\S+))?: (.*)$/s.exec(message) ?? [];
-  const control = form?.elements.namedItem(name);
+  const own = form?.elements.namedItem(`${name}.${part}`);
+  const control = own ?? form?.elements.namedItem(name);
   if (!(control instanceof HTMLElement)) return { text: message };
   control.closest('details')?.setAttribute('open', '');
   control.focus();
+  if (own) return { name: `${name}.${part}`, text };
   return { name, text: part && !/^\d+$/.test(part) ? `${part} ${text}` : text };
 }
 

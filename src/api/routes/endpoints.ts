@@ -1,13 +1,8 @@
 import type { FastifyRequest } from 'fastify';
 import { z } from 'zod';
 import { forbidden, lockedEndpoint } from '../../core/access';
-import {
-  endpointFilterSchema,
-  endpointInputSchema,
-  endpointPatchSchema,
-  onlyIfSchema,
-  secretSchema,
-} from '../../core/endpoint';
+import { secretSchema } from '../../core/credentials';
+import { endpointFilterSchema, endpointInputSchema, endpointPatchSchema, onlyIfSchema } from '../../core/endpoint';
 import { idSchema as id, labelSchema, wholeNumber, wholeNumberText } from '../../core/fields';
 import { pageQuerySchema } from '../../core/filter';
 import { DAY } from '../../core/time';
@@ -94,7 +89,7 @@ export function endpointRoutes(app: App, { admin }: ApiOptions): void {
     {
       config: MANAGE,
       schema: {
-        summary: "Read an endpoint's signing secret",
+        summary: "Read an endpoint's signing secret; with ed25519, its public key",
         params,
         response: { 200: z.object({ secret: z.string() }) },
       },

@@ -3,7 +3,7 @@ import { hasCode, messageOf } from '../../core/errors';
 import type { Page } from '../../core/filter';
 import type { LineSummary } from '../../core/line';
 import { type ApiFlags, connectApi, queryOf } from '../api-client';
-import { headersFlag, jsonFlag, numberFlag, policyFlag } from '../input';
+import { fileFlag, headersFlag, jsonFlag, numberFlag, policyFlag } from '../input';
 import { fields, printNote, printPage, printResult, table } from '../output';
 
 const PATH = '/v1/webhooks/endpoints';
@@ -18,6 +18,13 @@ interface EndpointFlags extends ApiFlags {
   url?: string;
   removeBasicAuth?: boolean;
   secret?: string;
+  signing?: string;
+  oauth2?: string;
+  removeOauth2?: boolean;
+  tlsCa?: string;
+  tlsCert?: string;
+  tlsKey?: string;
+  removeTls?: boolean;
   eventTypes?: string;
   events?: boolean;
   filter?: string;
@@ -73,9 +80,9 @@ export async function showLine(id: string, flags: ApiFlags): Promise<void> {
 
 export async function create(flags: EndpointFlags): Promise<void> {
   const { id, overwrite } = flags;
-  if (id === undefined) return callAndPrint(flags, 'POST', PATH, settingsOf(flags));
+  if (id === undefined) return callAndPrint(flags, 'POST', PATH, await settingsOf(flags));
   try {
-    await callAndPrint(flags, 'PUT', endpointPath(id) + (overwrite ? '' : '?onlyIf=absent'), settingsOf(flags));
+    await callAndPrint(flags, 'PUT', endpointPath(id) + (overwrite ? '' : '?onlyIf=absent'), await settingsOf(flags));
   } catch (error) {
     if (!hasCode(error, 'invalid_state')) throw error;
     printNote(`${messageOf(error)} To replace it, add --overwrite.`);
@@ -83,8 +90,8 @@ export async function create(flags: EndpointFlags): Promise<void> {
   }
 }
 
-export function update(id: string, flags: EndpointFlags): Promise<void> {
-  return callAndPrint(flags, 'PATCH', endpointPath(id), settingsOf(flags));
+export async function update(id: string, flags: EndpointFlags): Promise<void> {
+  return callAndPrint(flags, 'PATCH', endpointPath(id), await settingsOf(flags));
 }
 
 export function activate(id: string, flags: ApiFlags): Promise<void> {
@@ -118,12 +125,20 @@ export async function test(id: string, flags: ApiFlags & { eventType?: string })
   printResult(flags, sent, () => [sent.id]);
 }
 
-function settingsOf(flags: EndpointFlags): object {
+async function settingsOf(flags: EndpointFlags): Promise<object> {
+  const tls = {
+    ca: await fileFlag(flags.tlsCa, 'tls.ca'),
+    cert: await fileFlag(flags.tlsCert, 'tls.cert'),
+    key: await fileFlag(flags.tlsKey, 'tls.key'),
+  };
   return {
     account: flags.account,
     url: flags.url,
     basicAuth: flags.removeBasicAuth ? null : undefined,
     secret: flags.secret,
+    signing: flags.signing?.toLowerCase(),
+    oauth2: flags.removeOauth2 ? null : jsonFlag(await fileFlag(flags.oauth2, 'oauth2'), 'oauth2'),
+    tls: flags.removeTls ? null : (flags.tlsCa ?? flags.tlsCert ?? flags.tlsKey) && tls,
     eventTypes: flags.events === false ? [] : flags.eventTypes?.split(',').map((type) => type.trim()),
     filter: jsonFlag(flags.filter, 'filter'),
     description: flags.description,
@@ -144,7 +159,8 @@ async function callAndPrint(flags: ApiFlags, method: string, path: string, body?
   printResult(flags, endpoint, () =>
     fields({
       id: endpoint.id,
-      secret: endpoint.secret,
+      secret: endpoint.publicKey ? null : endpoint.secret,
+      'public key': endpoint.publicKey,
       account: endpoint.account,
       url: endpoint.url,
       description: endpoint.description,
@@ -153,6 +169,9 @@ async function callAndPrint(flags: ApiFlags, method: string, path: string, body?
       filter: endpoint.filter && JSON.stringify(endpoint.filter),
       metadata: Object.keys(endpoint.metadata).length > 0 ? JSON.stringify(endpoint.metadata) : null,
       'basic auth': endpoint.hasBasicAuth ? 'stored' : 'none',
+      oauth2: endpoint.hasOauth2 ? 'stored' : null,
+      'private authority': endpoint.hasCa ? 'stored' : null,
+      'client certificate': endpoint.hasClientCertificate ? 'stored' : null,
       state: conditionOf(endpoint),
       deactivated: endpoint.deactivation && `${endpoint.deactivation.at} (${endpoint.deactivation.cause})`,
       'event types': endpoint.eventTypes ? endpoint.eventTypes.join(', ') || 'none' : 'all',
