@@ -118,6 +118,16 @@ test('a token that only reads, or a locked endpoint, is offered no action that i
   expect((await buttons(manager)).filter((text) => !text.startsWith('Copy'))).toEqual(['Send a test']);
 });
 
+test('an endpoint is added by keyboard alone', async () => {
+  const account = newAccount();
+  const page = await openAsMerchant(account, 'manage', '/endpoints');
+  await button(page, 'Add endpoint').press('Enter');
+  await field(page, 'URL').waitFor();
+  await page.keyboard.type('https://shop.example/typed\n');
+  await sees(dialog(page), 'The signing secret');
+  expect(await endpointsOf(account)).toMatchObject([{ url: 'https://shop.example/typed' }]);
+});
+
 test('a merchant sets OAuth2, a certificate and Ed25519, is told which field is wrong, and removes one', async () => {
   const account = newAccount();
   const { issue } = makeAuthority();

@@ -158,15 +158,17 @@ export async function memory(): Promise<void> {
   await second.stop();
 }
 
-/** Memory under a steady load of which a tenth keeps failing. */
+/** Memory at half the capacity, under a load of which a tenth keeps failing. */
 export async function soak(): Promise<void> {
   const rig = await startRig();
+  const rate = (await (await startHealthy(rig)).rate()) / 2;
+  console.log(`  ${Math.round(rate)} a second`);
   const receiver = await startTimingReceiver(({ path }) => (path === '/0' ? 503 : 200));
   const ids = await repeated(10, (n) => rig.addEndpoint({ url: `${receiver.url}/${n}` }));
   const sizes = await repeated(SOAK_MINUTES, async (minute) => {
     await atRate(
-      50,
-      (index) => index < 3000,
+      rate,
+      (index) => index < rate * 60,
       (index) => rig.send({ endpointId: ids[index % 10] }),
     );
     console.log(`  minute ${minute + 1}: ${Math.round(memoryMb(rig.pid))} MB`);

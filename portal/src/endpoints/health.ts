@@ -9,8 +9,10 @@ export function stateOf({ active, failingSince }: Endpoint): BadgeProps {
   return failingSince ? { label: 'Failing', tone: 'bad' } : { label: 'Active', tone: 'good' };
 }
 
-export function describeEventTypes({ eventTypes }: Endpoint): string {
-  return eventTypes ? eventTypes.join(', ') || 'No events' : 'All events';
+export function describeEventTypes({ eventTypes, filter }: Endpoint): string {
+  if (eventTypes?.length === 0) return 'No events';
+  const types = eventTypes?.join(', ') ?? 'All types';
+  return filter ? `${types}, filtered` : types;
 }
 
 export function attemptsOf({ successes, failures }: AttemptCounts): number {

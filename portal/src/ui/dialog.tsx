@@ -41,7 +41,11 @@ export function Dialog({ title, dismiss = 'Cancel', submit, children }: DialogPr
   const titleId = useId();
   const [fault, setFault] = useState<Fault>();
   const { isBusy, run } = useAction((message) => setFault(faultIn(dialog.current?.querySelector('form'), message)));
-  useLayoutEffect(() => dialog.current?.showModal(), []);
+  useLayoutEffect(() => {
+    dialog.current?.showModal();
+    // The browser would give the focus to a long form's scrolling body.
+    dialog.current?.querySelector<HTMLElement>('input, select, textarea')?.focus();
+  }, []);
   // Closing through the element gives the focus back to the button that opened it.
   const close = () => dialog.current?.close();
 
