@@ -170,7 +170,7 @@ describe.concurrent('the API', () => {
 
   test('lists the policies with their waits', async () => {
     const { data } = (await stack.api('GET', '/v1/policies')).body;
-    expect(data).toHaveLength(5);
+    expect(data).toHaveLength(6);
     expect(data).toContainEqual(expect.objectContaining({ name: 'simpler-submit', waitsMs: [1000, 2000, 3000] }));
   });
 
