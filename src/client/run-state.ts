@@ -1,7 +1,7 @@
 import { type WorkflowExecutionDescription, WorkflowFailedError } from '@temporalio/client';
 import { tsToMs } from '@temporalio/common/lib/time';
 import type { Known } from '../core/agreement';
-import { type DeliveryState, isFinal, KINDS, type Kind, mayHideDoubt } from '../core/delivery';
+import { type DeliveryState, isFinal, isSettled, KINDS, type Kind, mayHideDoubt } from '../core/delivery';
 import { hasCode, notFound, type PostriderError } from '../core/errors';
 import { ID_PATTERN } from '../core/ids';
 import { KNOWN_QUERY, PERMANENTLY_FAILED, STATUS_QUERY, WORKFLOW_TYPES } from '../core/temporal-names';
@@ -72,7 +72,10 @@ export async function readState(
   const { temporal } = runs;
   const ask = () => temporal.workflow.getHandle(id, run?.runId).query<DeliveryState>(STATUS_QUERY);
   const live = isOpen(run) ? await callWorker(temporal, ask, queryTimeoutMs) : undefined;
-  if (live && !isFinal(live) && !mayHideDoubt(live)) return { ...live, sendingSince: sendingSince(run) };
+  if (live && !isFinal(live) && !mayHideDoubt(live)) {
+    // The description is older than the query, so the request that it shows may have ended since.
+    return { ...live, sendingSince: isSettled(live) ? null : sendingSince(run) };
+  }
   // A final state counts once the run has closed, so that a retry that follows it cannot be taken for an early one.
   const { state = live, refusal } = run && (!live || isFinal(live)) ? await endOf(runs, run) : {};
   if (state && !mayHideDoubt(state)) return state;
