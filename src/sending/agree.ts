@@ -33,6 +33,7 @@ export async function agree(
     } else if (lost) {
       await changeDelivery(services, state, lost.next, { attempt: lost.attempt });
     } else {
+      if (known?.attempt) await store.log.addMissingAttempt(state, known.attempt);
       // Whoever lost track of the delivery may also have left its line's calls unsent.
       await services.calls.resend(destinationOf(state));
       return stored;

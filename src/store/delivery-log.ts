@@ -4,7 +4,7 @@ import type { Call } from '../core/line';
 import type { RetryCondition } from '../core/transitions';
 import type { Database } from './database';
 import { batchOf, type RequestOptions, toPresentState, toState } from './delivery-rows';
-import { type Change, changeDeliveries, dropSpentRetry, insertDeliveries } from './delivery-writes';
+import { addMissingAttempt, type Change, changeDeliveries, dropSpentRetry, insertDeliveries } from './delivery-writes';
 import { overIds } from './sets';
 import type { Row } from './tables';
 
@@ -81,6 +81,11 @@ export class DeliveryLog {
    */
   change(changes: Change[]): Promise<{ states: Map<string, DeliveryState>; calls: Call[] }> {
     return this.database.write((transaction) => changeDeliveries(transaction, changes));
+  }
+
+  /** For an attempt whose outcome reached the log before it, from someone who knew only the state. */
+  addMissingAttempt(state: DeliveryState, attempt: Attempt): Promise<void> {
+    return this.database.write((transaction) => addMissingAttempt(transaction, state, attempt));
   }
 
   /** Notes a retry that was accepted, so that reads show its round before the run has written it; or forgets it. */

@@ -175,3 +175,15 @@ async function addAttempts(transaction: Sql, deliveries: { state: DeliveryState;
   await insertRows(transaction, 'attempts', ATTEMPT_COLUMNS, rows, OVER_LOST_ATTEMPT);
   await countAttempts(transaction, ended);
 }
+
+export async function addMissingAttempt(transaction: Sql, state: DeliveryState, attempt: Attempt): Promise<void> {
+  const rows = [fromAttempt(state.id, attempt)];
+  const added = await insertRows(
+    transaction,
+    'attempts',
+    ATTEMPT_COLUMNS,
+    rows,
+    'on conflict do nothing returning round',
+  );
+  if (added.length > 0) await countAttempts(transaction, [{ state, attempt }]);
+}
