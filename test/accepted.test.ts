@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { openDatabase } from '../src/store/store';
 import { ORDER, startReceiver } from './support/receiver';
 import { DELIVERIES, ENDPOINTS } from './support/rest';
@@ -85,4 +85,18 @@ describe.concurrent('nothing crosses accounts', () => {
     expect(await stack.client.result(id)).toMatchObject({ account: 'A', reason: 'account_mismatch' });
     expect(receiver.requests).toEqual([]);
   });
+});
+
+test('a record has its attempts even if the log took the delivery while its run was being asked', async () => {
+  const id = await stack.send({ url: (await startReceiver(() => 500)).url, maxAttempts: 1 });
+  await stack.client.result(id);
+  const read = stack.store.history.read.bind(stack.store.history);
+  let isFirst = true;
+  const spy = vi.spyOn(stack.store.history, 'read').mockImplementation(async (asked) => {
+    if (asked !== id || !isFirst) return read(asked);
+    isFirst = false;
+    return undefined;
+  });
+  expect((await stack.read(id)).attempts).toMatchObject([{ statusCode: 500 }]);
+  spy.mockRestore();
 });

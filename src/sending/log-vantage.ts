@@ -45,10 +45,13 @@ export class LogVantage implements Vantage {
   }
 
   async record(id: string): Promise<DeliveryRecord> {
+    if (!ID_PATTERN.test(id)) throw notFound('delivery', id);
     const { history } = this.services.store;
-    // The log is read again because the run may have begun and closed in between.
-    const record =
-      ID_PATTERN.test(id) && ((await history.read(id)) ?? (await this.recordOfOpenRun(id)) ?? (await history.read(id)));
+    const logged = await history.read(id);
+    if (logged) return logged;
+    const ofRun = await this.recordOfOpenRun(id);
+    // The run may have written to the log meanwhile, and only the log has its attempts.
+    const record = (await history.read(id)) ?? ofRun;
     if (!record) throw notFound('delivery', id);
     return record;
   }
