@@ -15,6 +15,7 @@ import { type Plan, planDelivery } from '../src/sending/plan';
 import { findRepeat } from '../src/sending/repeats';
 import { requestIn } from '../src/sending/run-input';
 import type { ActivityDeps } from './deps';
+import { doomIfErased } from './doomed-runs';
 import { failIfUnwanted } from './recheck';
 import { rejoin } from './rejoin';
 
@@ -43,8 +44,14 @@ export async function admit(deps: ActivityDeps, input: AdmitInput): Promise<Admi
     };
   } catch (error) {
     deps.runs.intake?.admitted(id, false);
+    await doomIfErased(deps, id, error);
     // Whoever got an id may never look at its run.
-    if (isRefusal(error) && (isIssuedId(id) || known) && known?.state.account !== OPERATOR_ACCOUNT) {
+    if (
+      isRefusal(error) &&
+      error.code !== 'erased' &&
+      (isIssuedId(id) || known) &&
+      known?.state.account !== OPERATOR_ACCOUNT
+    ) {
       const data = { id, kind, code: error.code, message: error.message };
       deps.logger.error({ id, code: error.code }, 'delivery refused');
       await raiseAlert(deps, 'delivery.refused', `${id}:${startedAt}`, data);

@@ -17,19 +17,31 @@ export function createAnnouncer(deps: ActivityDeps): Announcer {
   const woken = new LRUCache<string, true>({ max: 10_000, ttl: GATHER_MS / 2 });
 
   return async (state) => {
-    const { id, kind, status, reason, endpointId, account } = state;
+    const { id, kind, status, reason, account } = state;
     if (kind === 'webhook' && reason === 'rejected') await deactivateIfGone(deps, state);
-    if (account === OPERATOR_ACCOUNT) return;
+    if (account === OPERATOR_ACCOUNT || (await deps.store.erasures.covers(state))) return;
     if (kind === 'submission') return raiseAlert(deps, 'submission.settled', `${id}:${state.revision}`, state);
 
-    const origin = endpointId === null && state.url !== null ? new URL(state.url).origin : null;
-    const key = derivedId('alerts', [deps.runs.taskQueue, endpointId, origin, account]);
+    const destination = watchedDestinationOf(deps, state);
+    const { key } = destination;
     if (status === 'permanently_failed' && reason) await deps.store.failures.add(key, state, reason);
     if (woken.has(key)) return;
     const wokenAt = performance.now();
-    const destination: WatchedDestination = { key, endpointId, account, url: origin ?? state.url };
     await deps.runs.signalWithStart('alertWatch', key, { destination }, SIGNALS.wake);
     woken.set(key, true, { start: wokenAt });
+  };
+}
+
+export function watchedDestinationOf(
+  { runs }: ActivityDeps,
+  { endpointId, account, url }: Omit<WatchedDestination, 'key'>,
+): WatchedDestination {
+  const origin = endpointId === null && url !== null ? new URL(url).origin : null;
+  return {
+    key: derivedId('alerts', [runs.taskQueue, endpointId, origin, account]),
+    endpointId,
+    account,
+    url: origin ?? url,
   };
 }
 

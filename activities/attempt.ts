@@ -1,5 +1,6 @@
 import { Context } from '@temporalio/activity';
 import { callTemporal } from '../src/client/temporal-call';
+import { TemporalUnavailable } from '../src/client/temporal-errors';
 import type { Advanced, AttemptInput, AttemptResult } from '../src/core/attempt-protocol';
 import { type DeliveryState, hasExpired, isSettled, type Reason } from '../src/core/delivery';
 import { messageOf, quote } from '../src/core/errors';
@@ -79,9 +80,12 @@ async function attemptWhenFree(
 async function isStillWanted({ runs: { temporal } }: ActivityDeps, signals: AttemptSignals): Promise<boolean> {
   const { isLocal, taskToken } = Context.current().info;
   if (isLocal || signals.wait.aborted) return !signals.wait.aborted;
-  return callTemporal(temporal, () => temporal.activity.heartbeat(taskToken)).then(
-    () => true,
-    () => false,
+  const heartbeat = () =>
+    temporal.workflowService.recordActivityTaskHeartbeat({ namespace: temporal.options.namespace, taskToken });
+  return callTemporal(temporal, heartbeat).then(
+    ({ cancelRequested }) => !cancelRequested,
+    // Throttling says nothing of this attempt, and giving it up would only cost more calls.
+    (error) => error instanceof TemporalUnavailable && error.isThrottled,
   );
 }
 

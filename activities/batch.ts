@@ -2,6 +2,7 @@ import { setTimeout } from 'node:timers/promises';
 import { Context } from '@temporalio/activity';
 import type { BatchOutcome } from '../src/core/batch';
 import { type DeliveryState, hasExpired } from '../src/core/delivery';
+import { ERASURE_NOTICE_MS } from '../src/core/erasure';
 import { groupBy } from '../src/core/group-by';
 import { destinationOf, type Stage } from '../src/core/line';
 import { leaseEnd } from '../src/core/lost-request';
@@ -11,11 +12,10 @@ import { TOKEN_TIMEOUT_MS } from '../src/http/access-tokens';
 import { SPARE_WAIT_MS } from '../src/http/slots';
 import type { StoredDelivery } from '../src/store/delivery-log';
 import type { Look } from '../src/store/lines';
-import type { Announcer } from './announce';
 import type { AttemptSignals } from './attempt-supervisor';
 import type { Share } from './batch-room';
 import type { ActivityDeps } from './deps';
-import { post, TOKEN_REVOKED } from './post';
+import { post } from './post';
 import { findTargets, type Target } from './target';
 
 /** The rows are written just after the workflow has started; if not by then, their sender was told of a failure. */
@@ -32,11 +32,11 @@ interface Picked {
 }
 
 /** Makes the first attempts of the rows that a batch owns. It is safe to repeat, and takes up what is left. */
-export function sendBatch(deps: ActivityDeps, announce: Announcer, ids: string[]): Promise<BatchOutcome> {
+export function sendBatch(deps: ActivityDeps, ids: string[]): Promise<BatchOutcome> {
   const batchId = Context.current().info.workflowExecution?.workflowId ?? '';
   return deps.supervisor.run(batchId, async (signals) => {
     const rows = await awaitRows(deps, batchId, ids, signals.wait);
-    return new BatchRun(deps, announce, batchId, signals).send(rows);
+    return new BatchRun(deps, batchId, signals).send(rows);
   });
 }
 
@@ -53,7 +53,9 @@ async function awaitRows(
     const found = await store.log.findAll(ids);
     const isLate = Date.now() > deadline;
     if (isLate) logger.warn({ batchId, missing: ids.length - found.size }, 'batch not in the log');
-    if (isLate || found.size === ids.length) return ids.flatMap((id) => found.get(id) ?? []);
+    const missing = ids.filter((id) => !found.has(id)).map((id) => ({ id }));
+    if (isLate || missing.length === (await store.erasures.among(missing)).size)
+      return ids.flatMap((id) => found.get(id) ?? []);
     await setTimeout(pauseMs, undefined, { signal });
   }
 }
@@ -71,7 +73,6 @@ class BatchRun {
 
   constructor(
     private readonly deps: ActivityDeps,
-    private readonly announce: Announcer,
     private readonly batchId: string,
     private readonly signals: AttemptSignals,
   ) {}
@@ -139,6 +140,7 @@ class BatchRun {
   /** Reads the group's endpoints and lines afresh, claims the rows that may go now, and sets them off. */
   private async dispatch(group: Picked[]): Promise<void> {
     const { store } = this.deps;
+    const lookedAt = Date.now();
     const targetOf = await findTargets(
       this.deps,
       group.map(({ row }) => row.state),
@@ -149,7 +151,10 @@ class BatchRun {
       const target = targetOf(picked.row.state);
       const route =
         typeof target === 'string'
-          ? 'handOver'
+          ? // An erasure deletes the row itself, and starts a run only if somebody is to be told.
+            target === 'erased'
+            ? 'drop'
+            : 'handOver'
           : this.routeOf(picked, target, looks.get(picked.destination), stages.get(picked.row.state.id));
       return { picked, target: target as Target, route };
     });
@@ -170,7 +175,7 @@ class BatchRun {
     for (const { picked, target, route } of routed) {
       const body = bodies.get(picked.row.state.id);
       if (body) {
-        this.track(this.attempt(picked, target, body).finally(() => this.release(picked)));
+        this.track(this.attempt(picked, target, body, lookedAt).finally(() => this.release(picked)));
         continue;
       }
       if (route === 'handOver') this.handOver(picked.row.state);
@@ -203,12 +208,20 @@ class BatchRun {
     return mustWait ? 'park' : 'send';
   }
 
-  private async attempt(picked: Picked, target: Target, body: Buffer): Promise<void> {
+  private async attempt(picked: Picked, target: Target, body: Buffer, lookedAt: number): Promise<void> {
     const { deps } = this;
     const { row, destination, share } = picked;
     const slot = await deps.slots.acquireSpare(destination, target.maxConcurrency);
     await deps.runs.intake?.rightOfWay.standAside();
-    if (!slot || this.isOver() || deps.batchRoom.isHeld(destination) || hasExpired(row.state, Date.now())) {
+    const isStale = slot && Date.now() - lookedAt > ERASURE_NOTICE_MS;
+    const mayBeErased = isStale && (await deps.store.erasures.covers(row.state).catch(() => true));
+    if (
+      !slot ||
+      mayBeErased ||
+      this.isOver() ||
+      deps.batchRoom.isHeld(destination) ||
+      hasExpired(row.state, Date.now())
+    ) {
       slot?.release();
       return this.unclaim(picked);
     }
@@ -235,10 +248,9 @@ class BatchRun {
       this.signals.request,
       deps.batchRoom.record,
     ).finally(free);
-    if (result.type === 'not_sent' && result.error === TOKEN_REVOKED) return this.unclaim(picked);
+    if (result.type === 'not_sent' && result.isTokenRevoked) return this.unclaim(picked);
     if (result.type === 'not_sent') throw new Error(result.error);
     if (result.unrecorded) await deps.outcomes.flush(state.id);
-    if (result.recovered) await this.announce(result.state);
     this.conclude(row, result.state);
   }
 

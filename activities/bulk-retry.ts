@@ -10,8 +10,8 @@ import { findTargets } from './target';
 
 const IN_FLIGHT_MS = 5 * SECOND;
 
-export type RetryCandidate = Pick<DeliveryState, 'id' | 'kind' | 'round' | 'url' | 'endpointId' | 'eventType'> &
-  Partial<Pick<DeliveryState, 'revision' | 'orderingKey' | 'account'>>;
+/** These stand in the job's history, so they hold nothing that an erasure would have to reach. */
+export type RetryCandidate = Pick<DeliveryState, 'id' | 'round'> & Partial<Pick<DeliveryState, 'revision'>>;
 
 /** Apart from the retry itself, so that a repeat of that still names the rounds that were seen here. */
 export async function listForRetry(
@@ -27,12 +27,7 @@ export async function listForRetry(
   const data = all.filter(
     ({ status, updatedAt }) => filter.status?.includes(status) !== false || updatedAt >= (askedAt ?? ''),
   );
-  return {
-    data: data.map(({ id, kind, round, revision, url, endpointId, eventType, orderingKey, account }) => {
-      return { id, kind, round, revision, url, endpointId, eventType, orderingKey, account };
-    }),
-    nextCursor,
-  };
+  return { data: data.map(({ id, round, revision }) => ({ id, round, revision })), nextCursor };
 }
 
 /** Waits for each retry to be taken, so that they do not pile up in the workers, and keep their order under a key. */
@@ -41,26 +36,27 @@ export async function retryEach(
   candidates: RetryCandidate[],
   statuses: DeliveryFilter['status'],
   pace: JobPace = { gapMs: 0 },
+  by?: string,
 ): Promise<Pick<Job, 'retried' | 'blocked'>> {
-  const counts = { retried: 0, blocked: 0 };
-  const stored = [...(await deps.store.log.findAll(candidates.map(({ id }) => id))).values()].map(({ state }) => state);
-  const targetOf = await findTargets(deps, stored);
-  const blocked = new Set(stored.filter((state) => typeof targetOf(state) === 'string').map(({ id }) => id));
-  counts.blocked = blocked.size;
-  const sequenceOf = (each: RetryCandidate) =>
-    each.orderingKey ? `${destinationOf(each)} ${each.orderingKey}` : each.id;
+  const stored = await deps.store.log.findAll(candidates.map(({ id }) => id));
+  const found = candidates.flatMap((seen) => {
+    const state = stored.get(seen.id)?.state;
+    return state ? [{ seen, state }] : [];
+  });
+  const targetOf = await findTargets(
+    deps,
+    found.map(({ state }) => state),
+  );
+  const sendable = found.filter(({ state }) => typeof targetOf(state) !== 'string');
+  const counts = { retried: 0, blocked: found.length - sendable.length };
   await forEachPaced(
-    candidates.filter(({ id }) => !blocked.has(id)),
-    sequenceOf,
+    sendable,
+    ({ state }) => (state.orderingKey ? `${destinationOf(state)} ${state.orderingKey}` : state.id),
     pace,
-    async (candidate) => {
-      const condition = {
-        ifRound: candidate.round,
-        ifStatus: withLastAttempts(statuses),
-        seenRevision: candidate.revision,
-      };
-      await deps.runs.retry(candidate, condition);
-      if (await isTaken(deps, candidate, condition)) counts.retried++;
+    async ({ seen, state }) => {
+      const condition = { ifRound: seen.round, ifStatus: withLastAttempts(statuses), seenRevision: seen.revision };
+      await deps.runs.retry(state, condition, by);
+      if (await isTaken(deps, seen, condition)) counts.retried++;
     },
   );
   return counts;

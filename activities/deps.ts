@@ -8,12 +8,6 @@ import type { AttemptSupervisor } from './attempt-supervisor';
 import type { BatchRoom } from './batch-room';
 import type { KeptOutcomes } from './kept-outcomes';
 
-export interface AlertSettings {
-  /** `endpoint.failing` fires at this many permanent failures within `windowMs`. */
-  failureThreshold: number;
-  windowMs: number;
-}
-
 export interface AttemptObservation {
   kind: Kind;
   outcome: Verdict['outcome'];
@@ -34,6 +28,6 @@ export interface ActivityDeps extends Services {
   /** Whether the namespace has our search attributes. */
   searchable: boolean;
   retentionMs: number;
-  alerts: AlertSettings;
+  failingAfterMs: number;
   observeAttempt(observation: AttemptObservation): void;
 }

@@ -2,6 +2,7 @@ import type { Page, PageQuery } from '../src/core/filter';
 import { type EventRequest, type Published, parsePublishRequest } from '../src/core/request';
 import { deliverEvent, recordEvent } from '../src/sending/publish';
 import type { ActivityDeps } from './deps';
+import { doomIfErased } from './doomed-runs';
 import { forEachOf } from './heartbeat';
 
 /** Stores an event, and starts its deliveries to the next endpoints. */
@@ -12,9 +13,14 @@ export async function fanOut(
   { limit, cursor = '' }: PageQuery,
 ): Promise<Page<Published['deliveries'][number]>> {
   deps.runs.intake?.admitted(eventId, false);
-  const event = await recordEvent(deps, eventId, parsePublishRequest(input));
-  const remaining = event.recipients.filter(({ endpointId }) => endpointId > cursor);
-  const data = remaining.slice(0, limit);
-  await forEachOf(data, (recipient) => deliverEvent(deps, event, recipient));
-  return { data, nextCursor: remaining.length > limit ? (data.at(-1)?.endpointId ?? null) : null };
+  try {
+    const event = await recordEvent(deps, eventId, parsePublishRequest(input));
+    const remaining = event.recipients.filter(({ endpointId }) => endpointId > cursor);
+    const data = remaining.slice(0, limit);
+    await forEachOf(data, (recipient) => deliverEvent(deps, event, recipient));
+    return { data, nextCursor: remaining.length > limit ? (data.at(-1)?.endpointId ?? null) : null };
+  } catch (error) {
+    await doomIfErased(deps, eventId, error);
+    throw error;
+  }
 }

@@ -24,12 +24,17 @@ const QUICK_RESULT_MS = SECOND;
 /** The activities behind `postrider/workflow`. */
 export function createCallersActivities(deps: ActivityDeps) {
   const { runs } = deps;
-  const deliveries = new Deliveries(runs, new LogVantage(deps, false));
+  const deliveries = () =>
+    new Deliveries(
+      runs,
+      new LogVantage(deps, false),
+      `workflow:${Context.current().info.workflowExecution?.workflowId}`,
+    );
   const activity = <Args extends unknown[], T>(work: (...args: Args) => Promise<T>) =>
     refusingBadInput((...args: Args) => heartbeating(() => work(...args)));
   return {
     startDelivery: activity(
-      async (kind: Kind, request: SendRequest) => (await deliveries.accept(kind, parseSendRequest(request))).state.id,
+      async (kind: Kind, request: SendRequest) => (await deliveries().accept(kind, parseSendRequest(request))).state.id,
     ),
     publishEvent: activity(async (event: PublishRequest) => publishEvent(deps, parsePublishRequest(event))),
     awaitDelivery: refusingBadInput((id: string, waitMs: number, watch?: { signal?: string }) =>
@@ -37,9 +42,9 @@ export function createCallersActivities(deps: ActivityDeps) {
     ),
     readDelivery: activity((id: string) => currentState(runs, id)),
     retryDelivery: activity(async (id: string, options: RetryOptions) => ({
-      accepted: await deliveries.retry(id, options),
+      accepted: await deliveries().retry(id, options),
     })),
-    cancelDelivery: activity((id: string) => deliveries.cancel(id)),
+    cancelDelivery: activity((id: string) => deliveries().cancel(id)),
   };
 }
 

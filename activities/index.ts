@@ -2,11 +2,13 @@ import type { WatchedDestination } from '../src/core/alert-watch';
 import type { AdmitInput, AttemptInput } from '../src/core/attempt-protocol';
 import type { BatchPage } from '../src/core/batch';
 import type { Attempt, DeliveryState } from '../src/core/delivery';
+import type { ErasureProgress } from '../src/core/erasure';
 import { idempotencyConflict } from '../src/core/errors';
 import type { DeliveryFilter, JobPace, PageQuery, ReplayFilter } from '../src/core/filter';
 import { sha256 } from '../src/core/ids';
 import type { Policy } from '../src/core/policy-schema';
 import type { EventRequest } from '../src/core/request';
+import type { Companions } from '../src/store/delivery-writes';
 import { admit } from './admit';
 import { admitPage } from './admit-page';
 import { createAnnouncer, reconcileAndAnnounce } from './announce';
@@ -15,6 +17,7 @@ import { sendBatch } from './batch';
 import { listForRetry, type RetryCandidate, retryEach } from './bulk-retry';
 import type { ActivityDeps } from './deps';
 import { reviewDestination } from './destination-alerts';
+import { eraseSome } from './erase';
 import { fanOut } from './fan-out';
 import { createCallersActivities } from './for-callers';
 import { heartbeating } from './heartbeat';
@@ -35,7 +38,8 @@ export function createActivities(deps: ActivityDeps) {
     admit: refusingBadInput((input: AdmitInput) => admit(deps, input)),
     attempt: (input: AttemptInput) => attempt(deps, input),
     submitOrder: (input: AttemptInput) => submitOrder(deps, input),
-    record: (state: DeliveryState, ended?: Attempt, policy?: Policy) => record(deps, state, ended, policy),
+    record: (state: DeliveryState, ended?: Attempt, policy?: Policy, acts?: Companions['acts']) =>
+      record(deps, state, ended, policy, acts),
     recheck: (state: DeliveryState, policy?: Policy) => recheck(deps, { state, policy }),
     endWait: async (id: string) => supervisor.endWait(id),
     announce,
@@ -44,11 +48,12 @@ export function createActivities(deps: ActivityDeps) {
     fanOut: refusingBadInput((event: EventRequest, id: string, page: PageQuery) => fanOut(deps, event, id, page)),
     listForRetry: (filter: DeliveryFilter, page: PageQuery, askedAt?: string) =>
       listForRetry(deps, filter, page, askedAt),
-    retryEach: (candidates: RetryCandidate[], statuses: DeliveryFilter['status'], pace?: JobPace) =>
-      retryEach(deps, candidates, statuses, pace),
+    retryEach: (candidates: RetryCandidate[], statuses: DeliveryFilter['status'], pace?: JobPace, by?: string) =>
+      retryEach(deps, candidates, statuses, pace, by),
     listForReplay: (filter: ReplayFilter, page: PageQuery) => listForReplay(deps, filter, page),
     replayEach: (ids: string[], endpointId: string, pace: JobPace) => replayEach(deps, ids, endpointId, pace),
-    sendBatch: (ids: string[]) => sendBatch(deps, announce, ids),
+    eraseSome: (jobId: string, progress: ErasureProgress) => heartbeating(() => eraseSome(deps, jobId, progress)),
+    sendBatch: (ids: string[]) => sendBatch(deps, ids),
     signalRecheck: (filter: DeliveryFilter, cursor?: string) => signalRecheck(deps, filter, cursor),
     doChore: (name: ChoreName, cursor?: string): Promise<string | null> =>
       heartbeating(() => CHORES[name](deps, mend, cursor)),

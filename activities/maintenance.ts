@@ -1,9 +1,11 @@
 import { setImmediate } from 'node:timers/promises';
+import { ErasureOperations } from '../src/admin/erasures';
 import { recheckWaiting } from '../src/admin/recheck';
 import { type DeliveryState, isFinal, WAITING_STATUSES } from '../src/core/delivery';
 import { DAY, MINUTE } from '../src/core/time';
 import { compareRuns } from './compare-runs';
 import type { ActivityDeps } from './deps';
+import { deleteDoomedRuns } from './doomed-runs';
 import { forEachOf } from './heartbeat';
 
 const PAGE_SIZE = 500;
@@ -42,7 +44,7 @@ async function mendOverdue({ store }: ActivityDeps, mend: Mend, cursor?: string)
   return nextCursor;
 }
 
-/** Finishes the announcements, calls and deactivations that a crash interrupted. */
+/** Finishes the announcements, calls, deactivations and erasures that a crash interrupted. */
 async function finishInterrupted(deps: ActivityDeps, mend: Mend, cursor = ''): Promise<string | null> {
   const { store } = deps;
   const unannounced = await store.log.unannounced(PAGE_SIZE);
@@ -52,6 +54,8 @@ async function finishInterrupted(deps: ActivityDeps, mend: Mend, cursor = ''): P
   for (const destination of lines) await mendLine(deps, mend, destination);
   if (lines.length === LINES_PER_PAGE) return lines.at(-1) ?? null;
   await forEachOf(await store.history.blockedScopes(), (scope) => recheckWaiting(deps, scope));
+  await new ErasureOperations(deps).resumeInterrupted();
+  for (let after: string | null = ''; after !== null; ) after = await deleteDoomedRuns(deps, after);
   return null;
 }
 

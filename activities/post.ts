@@ -2,9 +2,11 @@ import type { Advanced, AttemptResult, NotSent } from '../src/core/attempt-proto
 import { signingSecrets } from '../src/core/credentials';
 import type { Attempt, DeliveryState } from '../src/core/delivery';
 import { messageOf } from '../src/core/errors';
+import { about } from '../src/core/logger';
 import { leaseEnd } from '../src/core/lost-request';
 import { holdMs, nextWaitMs, parseRetryAfter } from '../src/core/schedule';
 import { toIso } from '../src/core/time';
+import { inSpan, type Traced } from '../src/core/tracing';
 import { afterAttempt } from '../src/core/transitions';
 import { EXCERPT_BYTES, type Exchange, judge, textOf, unsent } from '../src/core/verdict';
 import { AccessToken } from '../src/http/access-tokens';
@@ -16,20 +18,26 @@ import { reconcile } from '../src/sending/reconcile';
 import type { StoredDelivery } from '../src/store/delivery-log';
 import type { Change } from '../src/store/delivery-writes';
 import type { ActivityDeps } from './deps';
+import { reportAttempt } from './report-attempt';
 import type { Target } from './target';
 
 type Delivery = Pick<StoredDelivery, 'state' | 'options'>;
 /** Writes an outcome, and resolves to undefined if the log has moved on. */
 export type RecordOutcome = (change: Change) => Promise<DeliveryState | undefined>;
 
-export const TOKEN_REVOKED = 'The receiver no longer takes the access token, so a new one is fetched.';
+interface Posting {
+  deps: ActivityDeps;
+  target: Target;
+  record: RecordOutcome;
+  traced: Traced;
+}
 
 export function notSent(cause: NotSent['cause'], details: Partial<NotSent> = {}): NotSent {
   return { type: 'not_sent', cause, waitMs: 0, lane: 'main', ...details };
 }
 
 /** Signs the delivery, posts it and writes the outcome to the log. Once the request has gone out, nothing throws. */
-export async function post(
+export function post(
   deps: ActivityDeps,
   stored: Delivery & { body: Buffer },
   target: Target,
@@ -37,6 +45,18 @@ export async function post(
   signal: AbortSignal,
   record: RecordOutcome = ({ seen, next, ...companions }) => changeDelivery(deps, seen, next, companions),
 ): Promise<AttemptResult> {
+  return inSpan('postrider.attempt', 'CLIENT', stored.options.traceparent, (traced) =>
+    signAndPost({ deps, target, record, traced }, stored, slot, signal),
+  );
+}
+
+async function signAndPost(
+  posting: Posting,
+  stored: Delivery & { body: Buffer },
+  slot: Pick<Slot, 'timed'>,
+  signal: AbortSignal,
+): Promise<AttemptResult> {
+  const { deps, target, traced } = posting;
   const { state, options, body } = stored;
   const credentials = target.credentials();
   const { oauth2, tls } = credentials;
@@ -46,7 +66,7 @@ export async function post(
   const token = oauth2 && (await deps.accessTokens.obtain({ ...connection, oauth2, endpointId: target.destination }));
   if (token && !(token instanceof AccessToken)) {
     if (token.code === 'interrupted') return notSent('error', { error: token.message });
-    return conclude(deps, stored, target, unsent(token), askedAt, record);
+    return conclude(posting, stored, unsent(token), askedAt);
   }
   const authorization = token?.authorization ?? credentials.basicAuth;
   const login = authorization === null ? undefined : { Authorization: authorization };
@@ -55,7 +75,12 @@ export async function post(
     eventType: state.eventType,
     body,
     contentType: options.contentType,
-    headers: [options.headers, login, credentials.headers],
+    headers: [
+      traced.traceparent ? { traceparent: traced.traceparent } : undefined,
+      options.headers,
+      login,
+      credentials.headers,
+    ],
   };
   const markedAt = Date.now();
   const headers = requestHeaders(message, options.policy, signingSecrets(credentials, markedAt), markedAt);
@@ -84,22 +109,21 @@ export async function post(
   // Not the delivery's fault either, and a 401 would end an order for good.
   if (token?.wasRevokedBy(exchange.statusCode)) {
     return notSent('error', {
-      error: TOKEN_REVOKED,
+      error: 'The receiver no longer takes the access token, so a new one is fetched.',
+      isTokenRevoked: true,
       voidMark: markedAt,
     });
   }
-  return conclude(deps, { state: marked, options }, target, exchange, startedAt, record);
+  return conclude(posting, { state: marked, options }, exchange, startedAt);
 }
 
 async function conclude(
-  deps: ActivityDeps,
+  { deps, target, record, traced }: Posting,
   { state, options: { policy } }: Delivery,
-  target: Target,
   exchange: Exchange,
   startedAt: number,
-  record: RecordOutcome,
 ): Promise<Advanced> {
-  const { slots, logger, observeAttempt } = deps;
+  const { slots, logger } = deps;
   const endedAt = Date.now();
   const verdict = judge(state.kind, policy, exchange);
   const attempt: Attempt = {
@@ -119,14 +143,9 @@ async function conclude(
   const pauseMs = holdMs(policy, exchange.statusCode, retryAfterMs);
   const next = afterAttempt(state, attempt, verdict, waitMs);
 
-  const { id, kind, endpointId, status } = next;
-  const { round, number, statusCode, durationMs } = attempt;
-  logger.info(
-    { id, kind, endpointId, round, number, statusCode, error: attempt.error?.code, durationMs, status },
-    'attempt',
-  );
+  const { id, status } = next;
   const latenessMs = Math.max(0, startedAt - Date.parse(state.nextAttemptAt ?? state.createdAt));
-  observeAttempt({ kind, outcome: verdict.outcome, durationMs, latenessMs });
+  reportAttempt(deps, traced, next, attempt, { outcome: verdict.outcome, latenessMs });
 
   const result: Advanced = {
     type: 'advanced',
@@ -134,18 +153,23 @@ async function conclude(
     attempted: true,
     waitMs: status === 'failed' ? waitMs : 0,
     lane: slots.responsiveness.isSlow(target.destination) ? 'overflow' : 'main',
-    recovered: (status === 'success' && target.isFailing) || undefined,
   };
   const writeLate = () => agree(deps, next, { state: next, attempt, policy });
   try {
-    const recorded = await record({ seen: state, next, attempt, holdUntil: pauseMs && endedAt + pauseMs });
+    const recorded = await record({
+      seen: state,
+      next,
+      attempt,
+      holdUntil: pauseMs && endedAt + pauseMs,
+      disableAfterMs: policy.disableAfterMs,
+    });
     if (recorded) return { ...result, state: recorded };
     // The log has been restored, or has given this request up for lost; and then nobody may be waiting for this result.
     await writeLate();
     await reconcile(deps, id);
     return { ...result, unrecorded: attempt };
   } catch (error) {
-    logger.error({ id, error: messageOf(error) }, 'attempt not recorded yet');
+    logger.error({ ...about(next), traceId: traced.traceId, error: messageOf(error) }, 'attempt not recorded yet');
     deps.outcomes.keep(id, error, writeLate);
     return { ...result, unrecorded: attempt };
   }

@@ -2,12 +2,13 @@ import { ApplicationFailure } from '@temporalio/common';
 import type { Identity } from '../src/client/deliveries';
 import type { Known } from '../src/core/agreement';
 import type { Attempt, DeliveryState } from '../src/core/delivery';
-import { notFound } from '../src/core/errors';
+import { erased, notFound } from '../src/core/errors';
 import type { Policy } from '../src/core/policy-schema';
 import { SECOND } from '../src/core/time';
 import { agree } from '../src/sending/agree';
 import { changeDelivery } from '../src/sending/change';
 import type { StoredDelivery } from '../src/store/delivery-log';
+import type { Companions } from '../src/store/delivery-writes';
 import type { ActivityDeps } from './deps';
 
 /**
@@ -17,7 +18,10 @@ import type { ActivityDeps } from './deps';
 export async function rejoin(deps: ActivityDeps, identity: Identity, known?: Known): Promise<StoredDelivery> {
   await deps.outcomes.flush(identity.id);
   const stored = await agree(deps, identity, known);
-  if (!stored) throw notFound('delivery', identity.id);
+  if (!stored) {
+    const { id } = identity;
+    throw (await deps.store.erasures.covers({ id })) ? erased(id) : notFound('delivery', id);
+  }
   // Read again, since the batch may have written its outcome just before.
   if (stored.batchId && (await deps.store.batches.takeOver(identity.id, Date.parse(identity.createdAt))))
     return rejoin(deps, identity, known);
@@ -35,9 +39,10 @@ export async function record(
   next: DeliveryState,
   attempt?: Attempt,
   policy?: Policy,
+  acts?: Companions['acts'],
 ): Promise<DeliveryState | null> {
   if (attempt) return (await agree(deps, next, { state: next, attempt, policy }))?.state ?? null;
-  const changed = await changeDelivery(deps, { revision: next.revision - 1, sendingSince: null }, next);
+  const changed = await changeDelivery(deps, { revision: next.revision - 1, sendingSince: null }, next, { acts });
   const logged = changed ?? (await deps.store.log.find(next.id))?.state;
   return logged && logged.revision >= next.revision && logged.sendingSince === null ? logged : null;
 }

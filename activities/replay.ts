@@ -1,3 +1,4 @@
+import { hasCode } from '../src/core/errors';
 import type { JobPace, Page, PageQuery, ReplayFilter } from '../src/core/filter';
 import { deliverEvent, recipientOf } from '../src/sending/publish';
 import { missedEvents } from '../src/sending/replay';
@@ -20,8 +21,12 @@ export async function replayEach(deps: ActivityDeps, ids: string[], endpointId: 
     async (event) => {
       deps.supervisor.assertNotStopping();
       const recipient = recipientOf(event.id, endpointId);
-      await deliverEvent(deps, event, recipient);
-      await deps.store.events.addReplay(event.id, recipient);
+      try {
+        await deliverEvent(deps, event, recipient);
+        await deps.store.events.addReplay(event.id, recipient);
+      } catch (error) {
+        if (!hasCode(error, 'erased')) throw error;
+      }
     },
   );
 }

@@ -10,7 +10,6 @@ export interface Target extends Limits {
   url: string;
   destination: string;
   isMerchants?: boolean;
-  isFailing: boolean;
   credentials(): Credentials;
 }
 
@@ -28,7 +27,11 @@ export async function findTargets(
   const switchedOff = await store.accounts.withoutWebhooks(
     states.flatMap(({ endpointId, account }) => (endpointId === null && account) || []),
   );
-  return (state) => targetOf(state, endpoints.get(state.endpointId ?? ''), switchedOff, signingSecret);
+  const erased = await store.erasures.among(states);
+  return (state) =>
+    erased.has(state.id)
+      ? 'erased'
+      : targetOf(state, endpoints.get(state.endpointId ?? ''), switchedOff, signingSecret);
 }
 
 function targetOf(
@@ -44,7 +47,7 @@ function targetOf(
     }
     const credentials = () => ({ secret: signingSecret, retiring: [], headers: {}, basicAuth: null });
     const limits = { maxConcurrency: DEFAULT_MAX_CONCURRENCY, rateLimit: null };
-    return { url, destination: destinationOf(state), ...limits, isFailing: false, credentials };
+    return { url, destination: destinationOf(state), ...limits, credentials };
   }
 
   if (!endpoint) return 'endpoint_inactive';
@@ -57,7 +60,6 @@ function targetOf(
     maxConcurrency: endpoint.maxConcurrency ?? DEFAULT_MAX_CONCURRENCY,
     rateLimit: endpoint.rateLimit,
     isMerchants: endpoint.merchantGuarded,
-    isFailing: endpoint.failingSince !== null,
     credentials: endpoint.credentials,
   };
 }

@@ -1,6 +1,7 @@
 import { availableParallelism, cpus, totalmem } from 'node:os';
 import { burstShapes, bursts, credentials, largeBursts } from './suites/bursts';
 import { compare } from './suites/compare';
+import { cost } from './suites/cost';
 import { largeLog } from './suites/large-log';
 import { limits } from './suites/limits';
 import { lines, timeouts, waiting } from './suites/lines';
@@ -33,6 +34,7 @@ const SUITES: Record<string, () => Promise<void>> = {
   'large-log': largeLog,
   startup,
   sizing,
+  cost,
 };
 
 async function main(asked: string[]): Promise<void> {

@@ -13,3 +13,11 @@ matching.enableFairness:
   - value: true
 matching.enableMigration:
   - value: true
+
+# By default no timer fires in under a second, which stretches short waits.
+history.timerProcessorMaxTimeShift:
+  - value: "50ms"
+
+# By default the server looks for new tasks 20 times a second, which is most of an idle delivery's time.
+history.transferProcessorMaxPollRPS:
+  - value: 200

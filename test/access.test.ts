@@ -10,6 +10,7 @@ import { QUICK, useStack } from './support/stack';
 
 const stack = useStack({ api: { publicUrl: 'https://hooks.example/', temporalUiUrl: 'https://temporal.example' } });
 const issue = async (account, body) => (await stack.api('POST', `/v1/accounts/${account}/tokens`, body)).body;
+const makeKey = async (role) => (await stack.api('POST', '/v1/keys', { name: 'billing', role })).body;
 
 /** An account with one of everything, and a token with this access. */
 async function merchant(access, locked = true) {
@@ -43,6 +44,7 @@ async function routesAbout({ account, endpointId, eventId, failed, jobId, receiv
     [DELIVERIES]: failed,
     '/v1/jobs': jobId,
     '/v1/events': eventId,
+    '/v1/keys': (await makeKey('viewer')).id,
   };
   const bodies = { [ENDPOINTS]: { url: receiver.url }, [`${ENDPOINTS}/{id}/replay`]: { since: new Date() } };
   const { paths } = (await stack.api('GET', '/openapi.json')).body;
@@ -60,16 +62,65 @@ async function routesAbout({ account, endpointId, eventId, failed, jobId, receiv
 const ALLOWED = {
   read: [
     ...['healthz', 'readyz', 'me', 'event-types', 'accounts/{id}', 'jobs', 'jobs/{id}'],
-    ...['deliveries', 'deliveries/{id}', 'deliveries/{id}/attempts'],
+    ...['deliveries', 'deliveries/{id}', 'deliveries/{id}/attempts', 'deliveries/{id}/audit'],
     ...['endpoints', 'endpoints/{id}', 'endpoints/{id}/stats', 'endpoints/{id}/line'],
   ].map((path) => `GET /${path}`),
-  retry: ['POST /deliveries/retry', 'POST /deliveries/{id}/retry', 'POST /endpoints/{id}/test', 'DELETE /jobs/{id}'],
+  retry: [
+    'POST /deliveries/retry',
+    'POST /deliveries/{id}/retry',
+    'POST /endpoints/{id}/test',
+    'POST /endpoints/{id}/recover',
+    'DELETE /jobs/{id}',
+  ],
   manage: ['GET /events', 'GET /events/{id}', 'POST /events/preview', 'POST /endpoints'],
   unlocked: [
     ...['PATCH /endpoints/{id}', 'DELETE /endpoints/{id}', 'GET /endpoints/{id}/secret'],
     ...['POST /endpoints/{id}/rotate-secret', 'POST /endpoints/{id}/replay'],
   ],
 };
+
+const FOR_ROLES = {
+  viewer: [...ALLOWED.read, 'GET /events', 'GET /events/{id}', 'POST /events/preview', 'GET /policies', 'GET /metrics'],
+  sender: [
+    ...ALLOWED.retry,
+    ...['deliveries', 'deliveries/batch', 'submissions', 'events', 'events/batch'].map((path) => `POST /${path}`),
+    ...['POST /deliveries/{id}/cancel', 'POST /endpoints/{id}/replay'],
+  ],
+};
+
+describe.concurrent("an operator's key", () => {
+  test.each([
+    ['viewer', FOR_ROLES.viewer],
+    ['sender', [...FOR_ROLES.viewer, ...FOR_ROLES.sender]],
+    ['admin', undefined],
+  ])('with the role %s may call exactly its routes, in any account', async (role, expected) => {
+    const api = restClient(stack.url, (await makeKey(role)).key);
+    const routes = await routesAbout(await merchant('read'));
+    const nameOf = ({ method, template }) => `${method} ${template.replace(/^\/v1(\/webhooks)?/, '')}`;
+    const allowed = [];
+    for (const route of routes) {
+      const { status, body } = await api(route.method, route.path, route.body);
+      if (status === 403) expect(body.detail).toContain(`has the role ${role}`);
+      else allowed.push(nameOf(route));
+      // The walk's empty bodies are refused as bad input, and only after the key has been accepted.
+      expect([200, 201, 202, 204, 400, 403, 404], nameOf(route)).toContain(status);
+    }
+    expect(allowed.sort()).toEqual((expected ?? routes.map(nameOf)).toSorted());
+    expect((await api('GET', '/v1/me')).body).toMatchObject({ account: null, access: null, role });
+  });
+
+  test('is told once, and is replaced with no moment in which neither works', async () => {
+    const [old, next] = [await makeKey('sender'), await makeKey('sender')];
+    const statuses = () =>
+      Promise.all([old, next].map(async ({ key }) => (await restClient(stack.url, key)('GET', DELIVERIES)).status));
+    expect(await statuses()).toEqual([200, 200]);
+    const { key, ...listed } = old;
+    expect((await stack.api('GET', '/v1/keys')).body.data).toContainEqual(listed);
+    expect((await stack.cli(['keys', 'delete', old.id])).code).toBe(0);
+    expect(await statuses()).toEqual([401, 200]);
+    expect((await stack.api('DELETE', `/v1/keys/${old.id}`)).status).toBe(404);
+  });
+});
 
 describe("an account's token", () => {
   let mine;
@@ -81,7 +132,7 @@ describe("an account's token", () => {
   test('is needed, or the key, on every route but the probes', async () => {
     const open = [];
     for (const { method, path } of await routesAbout(mine)) {
-      for (const key of ['', 'wrong', 'prt_wrong'])
+      for (const key of ['', 'wrong', 'prt_wrong', 'prk_wrong'])
         if ((await restClient(stack.url, key)(method, path)).status !== 401) open.push(path);
     }
     expect([...new Set(open)]).toEqual(['/healthz', '/readyz']);
@@ -118,7 +169,12 @@ describe("an account's token", () => {
         0,
       );
       expect(await snapshot()).toEqual(before);
-      expect((await own.api('GET', '/v1/me')).body).toEqual({ account: own.account, access, temporalRunsUrl: null });
+      expect((await own.api('GET', '/v1/me')).body).toEqual({
+        account: own.account,
+        access,
+        role: null,
+        temporalRunsUrl: null,
+      });
     },
   );
 
@@ -170,6 +226,7 @@ test('no secret or endpoint header is in a history, a log line, an error, a read
   const { id: endpointId } = await stack.createEndpoint(settings);
   const rotated = (await stack.api('POST', `${ENDPOINTS}/${endpointId}/rotate-secret`)).body.secret;
   const { token } = await issue('secretive');
+  const key = await makeKey('admin');
   const { deliveries } = await stack.client.publish({
     account: 'secretive',
     eventType: 'paid',
@@ -211,6 +268,7 @@ test('no secret or endpoint header is in a history, a log line, an error, a read
     btoa('me:url-password'),
     rotated,
     token,
+    key.key,
     API_KEY,
     ENCRYPTION_KEY,
     SIGNING_SECRET,

@@ -7,7 +7,7 @@ import { startStack } from './support/stack';
 import { until } from './support/until';
 
 async function withOperator(answer, check) {
-  const stack = await startStack({ alerts: { failureThreshold: 5 } });
+  const stack = await startStack({ failingAfterMs: 2000 });
   const operator = await startReceiver(() => answer);
   await stack.createEndpoint({ account: '_operator', url: operator.url, maxAttempts: 1 });
   const alerts = (type) =>
@@ -33,19 +33,17 @@ describe.concurrent('the operator', () => {
       expect(alerts('delivery.permanently_failed')).toEqual([
         { endpointId, account, url: receiver.url, count: 1, byReason: { exhausted: 1 }, deliveryIds: [first.id] },
       ]);
-      expect(await failingSince()).toBeNull();
-
-      await send(20);
       await until(failingSince);
-      await send(20);
+
+      await send(40);
       receiver.behaviour = () => 200;
-      await until(async () => (await send(1)) && (await setTimeout(500, alerts('endpoint.recovered').length)));
+      await send(1);
+      await until(async () => alerts('endpoint.recovered').length && !(await failingSince()));
       const reported = () => alerts('delivery.permanently_failed').reduce((sum, { count }) => sum + count, 0);
       await until(() => reported() === 41);
       expect(alerts('endpoint.failing')).toMatchObject([{ endpointId, account }]);
       expect(alerts('endpoint.recovered')).toMatchObject([{ endpointId }]);
       expect(alerts('delivery.permanently_failed').length).toBeLessThanOrEqual(3);
-      expect(await failingSince()).toBeNull();
     }));
 
   test('hears of each submission that settles, and of a deactivation with its cause', () =>

@@ -6,6 +6,7 @@ import { beforeAll, expect, inject, test, vi } from 'vitest';
 import { serverSettings } from '../src/cli/settings';
 import { cacheDirectory } from '../src/dev/data-folder';
 import { onPath } from '../src/dev/temporal-binary';
+import { DYNAMIC_CONFIG } from '../src/dev/temporal-server';
 import { ROOT, startProcess } from './support/processes';
 import { scratchDirectory } from './support/scratch';
 
@@ -88,4 +89,10 @@ test('the namespace script creates the namespace, and can be run again', async (
   const run = () => startProcess('sh', [join(ROOT, 'deploy', 'temporal-namespace.sh')], { env }).exited;
   expect(await run()).toMatchObject({ code: 0, stdout: expect.stringContaining('registered') });
   expect(await run()).toMatchObject({ code: 0, stdout: expect.not.stringContaining('registered') });
+});
+
+test("Temporal has `dev`'s timers and eager activities", () => {
+  const config = readFileSync(join(ROOT, 'deploy', 'temporal-dynamic-config.yml'), 'utf8');
+  for (const [name, value] of Object.entries(DYNAMIC_CONFIG).filter(([key]) => /timer|PollRPS|enable/.test(key)))
+    expect(config).toContain(`${name}:\n  - value: ${value}\n`);
 });

@@ -130,3 +130,10 @@ test('a large body leaves its run before a wait, and is still there if the log l
   expect(receiver.requests.map((request) => request.body)).toEqual([body, body]);
   await own.stop();
 });
+
+test('across continue-as-new, an erasure keeps its stage and its count', async () => {
+  await fillLog(450, { account: 'erased', status: 'success', nextAttemptAt: null });
+  const { jobId } = (await stack.api('POST', '/v1/erasures', { account: 'erased' })).body;
+  expect(await stack.temporal.workflow.getHandle(jobId).result()).toMatchObject({ status: 'completed', retried: 450 });
+  await hasContinued(`WorkflowId = '${jobId}'`);
+});

@@ -176,7 +176,7 @@ test.each([stack, guarded])('endpoints are found by state, and by search in any 
     await add({ url: `${url}?Shop=7` }),
     await add({ active: false }),
   ];
-  await through.store.failures.setFailing(failing, true, Date.now());
+  await through.store.health.noteFailing({ id: failing, failingSince: null }, Date.now());
   const find = async (query) =>
     (await through.api('GET', `${ENDPOINTS}?${new URLSearchParams({ account, ...query })}`)).body.data.map(
       ({ id }) => id,

@@ -1,56 +1,23 @@
 // Postrider as a user gets it: installed into an empty project, outside this checkout.
 // `npm test` installs a tarball. `npm run check:install` installs the last commit from a git URL, which takes minutes.
-import { cpSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { afterAll, beforeAll, describe, expect, inject, test } from 'vitest';
-import { devDependencies } from '../package.json';
 import { freePort } from './support/ports';
 import { ROOT, startProcess } from './support/processes';
+import { newProject, pack } from './support/project';
 import { ORDER, startReceiver } from './support/receiver';
 import { scratchDirectory } from './support/scratch';
 
-const project = scratchDirectory();
+const { path: project, run, write, install, installTarball } = newProject();
 const installed = join(project, 'node_modules', 'postrider');
-// Left to choose, npm takes the newest, with which Temporal's own declarations do not compile.
-const NODE_TYPES = `@types/node@${devDependencies['@types/node']}`;
 const tool = (name) => join(ROOT, 'node_modules', '.bin', name);
 
-async function run(program, args, options = {}) {
-  const { code, stdout, stderr } = await startProcess(program, args, { cwd: project, ...options }).exited;
-  expect(code, stdout + stderr).toBe(0);
-  return stdout;
-}
-
-function write(name, text) {
-  writeFileSync(join(project, name), text);
-  return name;
-}
-
-const install = (...args) => run('npm', ['install', '--prefer-offline', NODE_TYPES, ...args]);
-
-/** From a copy without `prepare`, which would rebuild dist/ under the other tests. */
-async function pack() {
-  const copy = scratchDirectory();
-  cpSync(ROOT, copy, { recursive: true, filter: (path) => !/^(node_modules|\.git)$/.test(relative(ROOT, path)) });
-  await run('npm', ['pkg', 'delete', 'scripts.prepare'], { cwd: copy });
-  return join(copy, (await run('npm', ['pack', '--silent'], { cwd: copy })).trim());
-}
-
-/** Takes the compiled better-sqlite3 from this checkout, since compiling it again can take a minute. */
-async function installTarball() {
-  const sqlite = join('node_modules', 'better-sqlite3');
-  const { version } = JSON.parse(readFileSync(join(ROOT, sqlite, 'package.json'), 'utf8'));
-  await install('--ignore-scripts', await pack(), `better-sqlite3@${version}`);
-  const addon = join(sqlite, 'build', 'Release', 'better_sqlite3.node');
-  cpSync(join(ROOT, addon), join(project, addon));
-}
-
-beforeAll(async () => {
-  write('package.json', '{ "private": true }');
-  if (process.env.MODE === 'git') await install(`git+${pathToFileURL(ROOT)}`);
-  else await installTarball();
-}, 600_000);
+beforeAll(
+  () => (process.env.MODE === 'git' ? install(`git+${pathToFileURL(ROOT)}`) : installTarball()).then(() => {}),
+  600_000,
+);
 
 describe('the package', () => {
   const files = () =>
@@ -63,7 +30,7 @@ describe('the package', () => {
     const needed = [
       /^(package\.json|LICENSE|README\.md|CHANGELOG\.md)$/,
       /^dist\/(src|workflows|activities)\/.+\.(js|d\.ts)$/,
-      /^dist\/workflow-bundle\.js$/,
+      /^dist\/workflow-bundle-[\d.]+\.js$/,
       /^dist\/portal\/.+\.(html|js|css|svg)$/,
     ];
     expect(files()).toContain('LICENSE');
@@ -72,7 +39,12 @@ describe('the package', () => {
 
   test('names no path of the machine that built it', () => {
     const read = (file) => readFileSync(join(installed, file), 'utf8');
-    const sourceMap = Buffer.from(read('dist/workflow-bundle.js').split('base64,').at(-1), 'base64').toString();
+    const sourceMap = Buffer.from(
+      read(files().find((file) => file.includes('workflow-bundle')))
+        .split('base64,')
+        .at(-1),
+      'base64',
+    ).toString();
     expect(JSON.parse(sourceMap).sources).toContain('postrider/dist/workflows/index.js');
     expect(sourceMap).not.toContain(`"${ROOT}/`);
     expect(files().filter((file) => read(file).includes(`${ROOT}/dist`))).toEqual([]);

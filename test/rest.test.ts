@@ -157,15 +157,33 @@ describe.concurrent('the API', () => {
   test('needs no key for its probes and its description, which covers the routes', async () => {
     const anyone = restClient(stack.url, '');
     expect([(await anyone('GET', '/healthz')).status, (await anyone('GET', '/readyz')).status]).toEqual([200, 200]);
-    const { openapi, paths } = (await anyone('GET', '/openapi.json')).body;
+    const { openapi, paths, components } = (await anyone('GET', '/openapi.json')).body;
     expect(openapi).toBe('3.1.0');
     const send = paths[DELIVERIES].post;
-    expect(Object.keys(send.requestBody.content['application/json'].schema.properties)).toContain('idempotencyKey');
+    expect(send.requestBody.content['application/json'].schema).toEqual({ $ref: '#/components/schemas/SendRequest' });
+    expect(Object.keys(components.schemas.SendRequest.properties)).toContain('idempotencyKey');
     expect(send.responses.default.content).toHaveProperty(['application/problem+json']);
     expect(paths[DELIVERIES].get.parameters.map(({ name }) => name)).toEqual(
       expect.arrayContaining(['status', 'limit', 'cursor']),
     );
     expect(Object.keys(paths).filter((path) => !/^\/(v1\/|healthz|readyz|metrics)/.test(path))).toEqual([]);
+  });
+
+  test('names every operation, and the schema of every body, for generated clients', async () => {
+    const { paths, components } = (await stack.api('GET', '/openapi.json')).body;
+    const operations = Object.entries(paths).flatMap(([path, methods]) =>
+      path.startsWith('/v1') ? Object.values(methods) : [],
+    );
+    expect(new Set(operations.map(({ operationId }) => operationId).filter(Boolean)).size).toBe(operations.length);
+    for (const { operationId, requestBody, responses } of operations) {
+      const { 204: _, ...answers } = responses;
+      for (const { content } of [requestBody, ...Object.values(answers)].filter(Boolean)) {
+        const [{ schema }] = Object.values(content);
+        const name = (schema.anyOf?.[0] ?? schema).$ref?.split('/').at(-1);
+        expect(components.schemas[name], operationId).toMatchObject({ type: 'object' });
+      }
+    }
+    expect(components.schemas.ListDeliveriesResponse.properties.data.items.$ref).toMatch(/DeliveryState$/);
   });
 
   test('lists the policies with their waits', async () => {

@@ -208,7 +208,6 @@ describe.each(Object.keys(NEW_DATABASE))('the store on %s', (engine) => {
       await store.accounts.issueToken('a', Date.now() - 1),
     ];
     await store.retention.deleteLeftovers(Date.now());
-    expect(await store.failures.recent('there', 0)).toEqual({ count: 1, lastAt: expect.any(Number) });
     expect(await Promise.all(tokens.map((token) => store.accounts.grantOf(token)))).toEqual([
       { account: 'a', access: 'retry' },
       undefined,

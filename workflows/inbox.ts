@@ -113,8 +113,13 @@ export class Inbox {
 
   private receive(name: string, input?: unknown): void {
     if (name === SIGNALS.retry)
-      this.letters.push({ type: 'retry', ...conditionIn(input), arrivedAt: this.listener.known()?.state });
-    else if (name === SIGNALS.cancel) this.letters.push({ type: 'cancel' });
+      this.letters.push({
+        type: 'retry',
+        ...conditionIn(input),
+        by: senderIn(input),
+        arrivedAt: this.listener.known()?.state,
+      });
+    else if (name === SIGNALS.cancel) this.letters.push({ type: 'cancel', by: senderIn(input) });
     else if (name === SIGNALS.recheck) this.recheck = true;
     else if (name === SIGNALS.call) this.isCalled = true;
     else if (name === SIGNALS.watch) this.addWatcher((input ?? {}) as Partial<Watcher>);
@@ -156,4 +161,9 @@ function conditionIn(input: unknown): RetryCondition {
     ifStatus: Array.isArray(ifStatus) ? ifStatus : undefined,
     seenRevision: typeof seenRevision === 'number' ? seenRevision : undefined,
   };
+}
+
+function senderIn(input: unknown): string | undefined {
+  const { by } = (input ?? {}) as Record<string, unknown>;
+  return typeof by === 'string' && /^[^\0]{1,300}$/.test(by) ? by : undefined;
 }

@@ -2,6 +2,7 @@
 export { alertWatch } from './alert-watch';
 export { batchIntake, deliveryBatch } from './batch';
 export { orderSubmission, webhookDelivery } from './delivery';
+export { erasure } from './erasure';
 export { eventFanOut } from './fan-out';
 export { bulkRetry, eventReplay } from './jobs';
 export { deliveryLookup, policyLookup } from './lookups';

@@ -12,7 +12,7 @@ export function bulkRetry(input: JobInput<DeliveryFilter>): Promise<Job> {
     input,
     (page) => repeatUntilDone('listForRetry', 'read a page', input.filter, page, input.askedAt),
     (data, pace) =>
-      repeatLongUntilDone('retryEach', `retry ${data.length} deliveries`, data, input.filter.status, pace),
+      repeatLongUntilDone('retryEach', `retry ${data.length} deliveries`, data, input.filter.status, pace, input.by),
   );
 }
 

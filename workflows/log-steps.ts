@@ -2,9 +2,10 @@
 import { workflowInfo } from '@temporalio/workflow';
 import type { Known } from '../src/core/agreement';
 import type { AdmitInput, DeliveryInput } from '../src/core/attempt-protocol';
+import { ACTORS } from '../src/core/audit';
 import { type Attempt, type DeliveryState, isSettled, type Kind } from '../src/core/delivery';
 import { afterAdmission, afterChange, afterRecord, afterRejoin, knownBy, type Run } from '../src/core/lifecycle';
-import { afterCommands, initialState } from '../src/core/transitions';
+import { applyCommands, initialState } from '../src/core/transitions';
 import { repeatUntilDone } from './call-activity';
 import type { Display } from './display';
 import type { Inbox } from './inbox';
@@ -48,11 +49,16 @@ export async function recordAttempt(run: Run, state: DeliveryState, attempt: Att
 /** Applies the signals that have arrived, and the expiry time. */
 export async function obey(before: Run, inbox: Inbox): Promise<Run> {
   const commands = inbox.standingCommands();
-  const wanted = afterCommands(before.state, commands, Date.now());
+  const { next: wanted, taken } = applyCommands(before.state, commands, Date.now());
+  const acts = taken.map(({ type, by = ACTORS.temporal }) => ({ actor: by, action: `delivery.${type}` as const }));
   const run =
     wanted === before.state
       ? { ...before, hasReacted: true }
-      : afterChange(before, wanted, await repeatUntilDone('record', `record ${wanted.status}`, wanted));
+      : afterChange(
+          before,
+          wanted,
+          await repeatUntilDone('record', `record ${wanted.status}`, wanted, undefined, undefined, acts),
+        );
   if (!run.hasReacted) return run;
   inbox.discard(commands);
   if (!inbox.takeRecheck() || isSettled(run.state)) return run;

@@ -2,6 +2,7 @@ import type { Client } from '@temporalio/client';
 import { pino } from 'pino';
 import type { Intake } from '../client/intake';
 import { Runs } from '../client/runs';
+import { ACTORS } from '../core/audit';
 import type { Logger } from '../core/logger';
 import { createCatalog } from '../core/policy-catalog';
 import type { CustomPolicy } from '../core/policy-schema';
@@ -12,8 +13,10 @@ import type { Store } from '../store/store';
 import { AccountOperations } from './accounts';
 import { DeliveryOperations } from './deliveries';
 import { EndpointOperations } from './endpoints';
+import { ErasureOperations } from './erasures';
 import { EventOperations } from './events';
 import { JobOperations } from './jobs';
+import { KeyOperations } from './keys';
 
 export interface AdminOptions {
   store: Store;
@@ -33,6 +36,8 @@ export class Admin {
   readonly accounts: AccountOperations;
   readonly events: EventOperations;
   readonly jobs: JobOperations;
+  readonly keys: KeyOperations;
+  readonly erasures: ErasureOperations;
 
   constructor(readonly services: Services) {
     this.deliveries = new DeliveryOperations(services);
@@ -40,6 +45,13 @@ export class Admin {
     this.accounts = new AccountOperations(services);
     this.events = new EventOperations(services);
     this.jobs = new JobOperations(services);
+    this.keys = new KeyOperations(services);
+    this.erasures = new ErasureOperations(services);
+  }
+
+  /** The same operations, with this name in the audit trail. */
+  as(actor: string): Admin {
+    return new Admin({ ...this.services, actor });
   }
 }
 
@@ -51,5 +63,12 @@ export function createAdmin(options: AdminOptions): Admin {
 export function createServices(options: AdminOptions, intake?: Intake): Services {
   const { store, client, taskQueue = DEFAULT_TASK_QUEUE, policies, logger = pino() } = options;
   const runs = new Runs(client, taskQueue, intake);
-  return { store, runs, calls: new Calls(store, runs), catalog: createCatalog(policies), logger };
+  return {
+    store,
+    runs,
+    calls: new Calls(store, runs),
+    catalog: createCatalog(policies),
+    logger,
+    actor: ACTORS.embedded,
+  };
 }

@@ -6,6 +6,7 @@ import { notFound } from '../core/errors';
 import { deliveryId, eventId } from '../core/ids';
 import type { DeliveryRequest, EventRequest, Published, RetryOptions, SendRequest } from '../core/request';
 import { SECOND } from '../core/time';
+import { inSpan, joining } from '../core/tracing';
 import { admitBatch } from '../sending/batch';
 import { LogVantage } from '../sending/log-vantage';
 import { publishBatch, publishEvent } from '../sending/publish';
@@ -21,7 +22,7 @@ export class DeliveryOperations {
 
   constructor(private readonly services: Services) {
     this.vantage = new LogVantage(services, true);
-    this.deliveries = new Deliveries(services.runs, this.vantage);
+    this.deliveries = new Deliveries(services.runs, this.vantage, services.actor);
   }
 
   /** Throws `overloaded` if a send would have to wait for long. */
@@ -55,10 +56,15 @@ export class DeliveryOperations {
   }
 
   /** Resolves once the webhooks are in the log and their batch has started, with their ids. */
-  async sendBatch(requests: DeliveryRequest[]): Promise<string[]> {
-    const items = requests.map((request) => ({ id: deliveryId('webhook', request), request }));
-    await admitBatch(this.services, items, { isStrict: true });
-    return items.map(({ id }) => id);
+  sendBatch(requests: DeliveryRequest[], traceparent?: string): Promise<string[]> {
+    return inSpan('postrider.batch', 'PRODUCER', traceparent, async (traced) => {
+      const items = requests.map((request) => ({
+        id: deliveryId('webhook', request),
+        request: joining(traced, request),
+      }));
+      await admitBatch(this.services, items, { isStrict: true });
+      return items.map(({ id }) => id);
+    });
   }
 
   publish(event: EventRequest): Promise<Published> {
@@ -66,10 +72,12 @@ export class DeliveryOperations {
   }
 
   /** Resolves with the events' ids. */
-  async publishBatch(events: EventRequest[]): Promise<string[]> {
-    const items = events.map((request) => ({ id: eventId(request), request }));
-    await publishBatch(this.services, items);
-    return items.map(({ id }) => id);
+  publishBatch(events: EventRequest[], traceparent?: string): Promise<string[]> {
+    return inSpan('postrider.batch', 'PRODUCER', traceparent, async (traced) => {
+      const items = events.map((request) => ({ id: eventId(request), request: joining(traced, request) }));
+      await publishBatch(this.services, items);
+      return items.map(({ id }) => id);
+    });
   }
 
   /** With `account`, another account's delivery is not found. */

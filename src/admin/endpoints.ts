@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { startDelivery } from '../client/start-once';
 import { lockedEndpoint } from '../core/access';
+import type { Act } from '../core/audit';
 import { OPERATOR_ACCOUNT } from '../core/delivery';
 import {
   type Editor,
@@ -26,6 +27,7 @@ import { raiseAlert } from '../sending/alerts';
 import type { Services } from '../sending/services';
 import type { EndpointChange, EndpointContent } from '../store/endpoints';
 import { EMPTY_LINE } from '../store/lines';
+import { audited } from './audited';
 import { editedBy, patched, replaced } from './endpoint-edits';
 import { recheckWaiting } from './recheck';
 import { rotated } from './secret-rotation';
@@ -61,7 +63,7 @@ export class EndpointOperations {
     const endpoint = (await this.services.store.endpoints.recipients([id])).get(id);
     if (!endpoint) throw notFound('endpoint', id);
     if (this.editor === 'merchant' && endpoint.locked) throw lockedEndpoint();
-    this.services.logger.info({ endpointId: id, by: this.editor }, 'secret read');
+    await audited(this.services, (_, note) => note('endpoint.read_secret', id, endpoint.account));
     return receiversKey(endpoint.credentials().secret);
   }
 
@@ -72,7 +74,7 @@ export class EndpointOperations {
   async upsert(id: string, input: EndpointInput, { onlyIf }: { onlyIf?: OnlyIf } = {}): Promise<SavedEndpoint> {
     validate(z.object({ id: idSchema, onlyIf: onlyIfSchema.optional() }), { id, onlyIf });
     const given = validate(endpointInputSchema, input);
-    const { before, after, secret } = await this.save(id, given, (current) => replaced(current, given), onlyIf);
+    const { before, after, secret } = await this.save(id, given, (current) => replaced(current, given), { onlyIf });
     if (!before) return { ...after, secret: receiversKey(secret) };
     return (given.secret ?? secret) === secret ? after : { ...after, secretIgnored: true };
   }
@@ -94,7 +96,11 @@ export class EndpointOperations {
   }
 
   async delete(id: string): Promise<void> {
-    if (!(await this.services.store.endpoints.delete(id, this.editor === 'merchant'))) throw notFound('endpoint', id);
+    await audited(this.services, async ({ endpoints }, note) => {
+      const account = await endpoints.delete(id, this.editor === 'merchant');
+      if (account === undefined) throw notFound('endpoint', id);
+      await note('endpoint.delete', id, account);
+    });
     await recheckWaiting(this.services, { endpointId: id });
   }
 
@@ -103,10 +109,15 @@ export class EndpointOperations {
     id: string,
     { secret, overlapMs }: { secret?: string; overlapMs?: number } = {},
   ): Promise<{ secret: string }> {
-    const change = await this.save(id, {}, (current) => {
-      const { settings, credentials } = existing(id, current);
-      return { settings, credentials: rotated(credentials, secret, overlapMs) };
-    });
+    const change = await this.save(
+      id,
+      {},
+      (current) => {
+        const { settings, credentials } = existing(id, current);
+        return { settings, credentials: rotated(credentials, secret, overlapMs) };
+      },
+      { action: 'endpoint.rotate_secret' },
+    );
     return { secret: receiversKey(change.secret) };
   }
 
@@ -135,24 +146,38 @@ export class EndpointOperations {
     id: string,
     patch: EndpointPatch,
     edit: (current: EndpointContent | undefined) => EndpointContent,
-    onlyIf?: OnlyIf,
+    { onlyIf, action }: { onlyIf?: OnlyIf; action?: Act['action'] } = {},
   ): Promise<EndpointChange> {
     const { services, editor: cause } = this;
     if (patch.policy && cause === 'operator') resolvePolicy(services.catalog, 'webhook', patch.policy);
-    const change = await services.store.endpoints.save(
-      id,
-      (current) => editedBy(cause, patch, current, edit(current)),
-      onlyIf,
-    );
-    const { account, url, active, updatedAt } = change.after;
+    const change = await audited(services, async ({ endpoints }, note) => {
+      const saved = await endpoints.save(id, (current) => editedBy(cause, patch, current, edit(current)), onlyIf);
+      for (const each of action ? [action] : actionsOf(saved, patch)) await note(each, id, saved.after.account);
+      return saved;
+    });
+    const { account, url, deactivation } = change.after;
     if (change.before) await services.calls.resend(id);
     if (patch.active === false) await recheckWaiting(services, { endpointId: id });
-    if (change.before?.active && !active && account !== OPERATOR_ACCOUNT) {
-      services.logger.warn({ endpointId: id, cause }, 'endpoint deactivated');
-      await raiseAlert(services, 'endpoint.deactivated', `${id}:${updatedAt}`, { endpointId: id, account, url, cause });
+    // A deactivation for failing is repeated until it has been told.
+    const isNews = change.before?.active || (cause === 'failing' && deactivation?.cause === cause);
+    if (deactivation && isNews && account !== OPERATOR_ACCOUNT) {
+      services.logger.warn({ endpointId: id, account, cause }, 'endpoint deactivated');
+      await raiseAlert(services, 'endpoint.deactivated', `${id}:${deactivation.at}`, {
+        endpointId: id,
+        account,
+        url,
+        cause,
+      });
     }
     return change;
   }
+}
+
+function actionsOf({ before, after }: EndpointChange, { active: _, ...others }: EndpointPatch): Act['action'][] {
+  if (!before) return ['endpoint.create'];
+  const actions: Act['action'][] = Object.keys(others).length > 0 ? ['endpoint.update'] : [];
+  if (before.active !== after.active) actions.push(after.active ? 'endpoint.activate' : 'endpoint.deactivate');
+  return actions;
 }
 
 function existing(id: string, current: EndpointContent | undefined): EndpointContent {

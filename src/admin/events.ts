@@ -1,13 +1,29 @@
 import { notFound } from '../core/errors';
-import { type EventRecord, type EventSummary, matcherOf, type Subscription } from '../core/event';
+import { type EventRecord, type EventSummary, type EventType, matcherOf, type Subscription } from '../core/event';
 import { ID_PATTERN } from '../core/ids';
 import { toIso } from '../core/time';
 import type { Services } from '../sending/services';
+import { audited } from './audited';
 
 const PREVIEWED = 20;
 
 export class EventOperations {
   constructor(private readonly services: Services) {}
+
+  /** Puts a type in the catalogue. `example` is JSON text. */
+  describeType(name: string, description: string, example: string | null): Promise<EventType> {
+    return audited(this.services, async ({ eventTypes }, note) => {
+      await note('event_type.put', name);
+      return eventTypes.put({ name, description, example });
+    });
+  }
+
+  deleteType(name: string): Promise<void> {
+    return audited(this.services, async ({ eventTypes }, note) => {
+      if (!(await eventTypes.delete(name))) throw notFound('event type', name);
+      await note('event_type.delete', name);
+    });
+  }
 
   /** The account's latest events, each with whether an endpoint with this subscription would have taken it. */
   async preview(account: string, subscription: Subscription): Promise<(EventSummary & { matches: boolean })[]> {

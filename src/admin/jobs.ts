@@ -1,5 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
-import { isOpen } from '../client/runs';
+import { inputOf } from '../client/past-runs';
+import { isOpen, isPaused } from '../client/runs';
 import { callWorker } from '../client/temporal-call';
 import { forbidden } from '../core/access';
 import type { Endpoint } from '../core/endpoint';
@@ -8,7 +9,6 @@ import { type ReplayRequest, replaySchema } from '../core/event';
 import {
   type BulkRetryRequest,
   bulkRetrySchema,
-  type DeliveryFilter,
   deliveryFilterSchema,
   JOB_TYPES,
   type Job,
@@ -17,6 +17,7 @@ import {
   type Page,
   type PageQuery,
   type ReplayFilter,
+  type StartedJob,
 } from '../core/filter';
 import { ID_PATTERN, randomId } from '../core/ids';
 import { codeSpan } from '../core/summary';
@@ -25,7 +26,9 @@ import { MINUTE, SECOND, toIso } from '../core/time';
 import { validate } from '../core/validate';
 import { missedEvents } from '../sending/replay';
 import type { Services } from '../sending/services';
+import type { HistoryFilter } from '../store/delivery-history';
 import type { JobEntry } from '../store/jobs';
+import { audited } from './audited';
 
 const DEFAULT_RATE_PER_SECOND = 50;
 /** One account's jobs must leave most of a worker to the others. */
@@ -37,42 +40,30 @@ const QUERY_TIMEOUT_MS = 10 * SECOND;
 export class JobOperations {
   constructor(private readonly services: Services) {}
 
-  /** `jobId` is null for a dry run. */
-  async retryMatching(
-    request: BulkRetryRequest,
-    { byToken = false } = {},
-  ): Promise<{ jobId: string | null; matched: number }> {
-    const usualRate = byToken ? TOKEN_LIMITS.ratePerSecond : DEFAULT_RATE_PER_SECOND;
-    const { dryRun, ratePerSecond = usualRate, ...given } = validate(bulkRetrySchema, request);
+  async retryMatching(request: BulkRetryRequest, { byToken = false } = {}): Promise<StartedJob> {
+    const { dryRun, ratePerSecond, ...given } = validate(bulkRetrySchema, request);
     if (Object.values(given).every((value) => value === undefined)) {
       const filters = Object.keys(deliveryFilterSchema.shape).join(', ');
       throw new PostriderError('invalid_request', `A bulk retry needs at least one filter: ${filters}.`);
     }
-    const filter: DeliveryFilter = {
-      ...given,
-      kind: given.kind ?? 'webhook',
-      status: given.status ?? ['failed', 'permanently_failed'],
-      until: notLaterThanNow(given.until),
-    };
-    const matched = await this.services.store.history.count(filter);
-    if (dryRun) return { jobId: null, matched };
-    const input: JobInput<DeliveryFilter> = { filter, ratePerSecond, matched, retried: 0 };
-    const entry = {
-      id: randomId('job'),
-      type: 'bulkRetry',
-      account: filter.account ?? null,
-      scope: JSON.stringify(filter),
-    };
-    await this.launch(entry, input, `Retry ${matched} deliveries`, byToken);
-    return { jobId: entry.id, matched };
+    return this.retryAll(given, { byToken, dryRun, ratePerSecond });
   }
 
-  /** Sends an endpoint the events that it subscribes to and was no recipient of. `jobId` is null for a dry run. */
-  async replay(
-    endpoint: Endpoint,
-    request: ReplayRequest,
-    { byToken = false } = {},
-  ): Promise<{ jobId: string | null; matched: number }> {
+  /** Retries the webhooks that have failed since the outage began in which an endpoint was deactivated. */
+  async recover(endpoint: Endpoint, { byToken = false, dryRun = false } = {}): Promise<StartedJob> {
+    const { id: endpointId, account, missedSince } = endpoint;
+    if (!dryRun) assertActive(endpoint);
+    if (missedSince === null) return { jobId: null, matched: 0 };
+    const started = await this.retryAll(
+      { endpointId, account, updatedSince: Date.parse(missedSince) },
+      { byToken, dryRun },
+    );
+    if (!dryRun) await this.services.store.health.noteRecoveryBegun(endpointId);
+    return started;
+  }
+
+  /** Sends an endpoint the events that it subscribes to and was no recipient of. */
+  async replay(endpoint: Endpoint, request: ReplayRequest, { byToken = false } = {}): Promise<StartedJob> {
     const { since, until, dryRun } = validate(replaySchema, request);
     const { id: endpointId, account } = endpoint;
     const filter: ReplayFilter = { endpointId, account, since, until: notLaterThanNow(until) };
@@ -83,13 +74,11 @@ export class JobOperations {
       cursor = page.nextCursor;
     }
     if (dryRun) return { jobId: null, matched };
-    if (!endpoint.active)
-      throw new PostriderError('invalid_state', `Endpoint ${endpointId} is inactive. Activate it, and then replay.`);
-    const ratePerSecond = byToken ? TOKEN_LIMITS.ratePerSecond : DEFAULT_RATE_PER_SECOND;
+    assertActive(endpoint);
     const entry = { id: randomId('job'), type: 'eventReplay', account, scope: JSON.stringify({ endpointId }) };
     await this.launch(
       entry,
-      { filter, ratePerSecond, matched, retried: 0 },
+      { filter, ratePerSecond: usualRate(byToken), matched, retried: 0 },
       `Replay ${matched} events to ${codeSpan(endpointId, 120)}`,
       byToken,
     );
@@ -110,17 +99,24 @@ export class JobOperations {
     const run = ID_PATTERN.test(id) ? await runs.describe(id) : undefined;
     const type = JOB_TYPES.find((each) => each === run?.type);
     if (!run || !type) throw notFound('job', id);
+    const entry = await store.jobs.find(id);
     const handle = runs.temporal.workflow.getHandle(id);
     const ask = (): Promise<Job> => (run.status.name === 'COMPLETED' ? handle.result() : handle.query(STATUS_QUERY));
-    const job = await callWorker(runs.temporal, ask, QUERY_TIMEOUT_MS);
+    // A paused run answers no query, so its input has to do.
+    const asBegun = async (): Promise<Job> => {
+      const { matched, retried = 0 } = (await inputOf(runs, run)) as Job;
+      return { id, type, status: 'running', account: entry?.account ?? null, matched, retried, blocked: 0 };
+    };
+    const job = await (isPaused(run) ? asBegun() : callWorker(runs.temporal, ask, QUERY_TIMEOUT_MS));
     if (account !== undefined && job.account !== account) throw notFound('job', id);
-    const wasKilled = !['RUNNING', 'CONTINUED_AS_NEW', 'COMPLETED'].includes(run.status.name);
+    const wasKilled = !isOpen(run) && !['CONTINUED_AS_NEW', 'COMPLETED'].includes(run.status.name);
 
     // A job of release 0.1.0 has no entry.
-    const { scope, createdAt = run.startTime.getTime() } = (await store.jobs.find(id)) ?? {};
-    const waiting = scope
-      ? await store.history.count({ ...JSON.parse(scope), status: ['pending'], updatedSince: createdAt })
-      : 0;
+    const { scope, createdAt = run.startTime.getTime() } = entry ?? {};
+    const waiting =
+      scope && type !== 'erasure'
+        ? await store.history.count({ ...JSON.parse(scope), status: ['pending'], updatedSince: createdAt })
+        : 0;
     const status = wasKilled ? 'stopped' : job.status;
     return {
       ...job,
@@ -134,15 +130,44 @@ export class JobOperations {
 
   /** What has begun goes on. A token stops a replay only if it may `manage`, and a token began it. */
   async stop(id: string, account?: string, mayManage = false): Promise<JobReport> {
-    const { type } = await this.read(id, account);
+    const { type, status, account: owner } = await this.read(id, account);
+    if (type === 'erasure')
+      throw new PostriderError('invalid_state', 'An erasure cannot be stopped. Wait for it to finish.');
     if (
       account !== undefined &&
       type === 'eventReplay' &&
       !(mayManage && (await this.services.store.jobs.find(id))?.byToken)
     )
       throw forbidden();
+    if (status === 'running') await audited(this.services, (_, note) => note('job.stop', id, owner));
     await this.services.runs.signal(id, SIGNALS.stop);
     return this.read(id, account);
+  }
+
+  private async retryAll(
+    given: HistoryFilter,
+    {
+      byToken,
+      dryRun,
+      ratePerSecond = usualRate(byToken),
+    }: { byToken: boolean; dryRun?: boolean; ratePerSecond?: number },
+  ): Promise<StartedJob> {
+    const filter: HistoryFilter = {
+      ...given,
+      kind: given.kind ?? 'webhook',
+      status: given.status ?? ['failed', 'permanently_failed'],
+      until: notLaterThanNow(given.until),
+    };
+    const matched = await this.services.store.history.count(filter);
+    if (dryRun) return { jobId: null, matched };
+    const entry = {
+      id: randomId('job'),
+      type: 'bulkRetry',
+      account: filter.account ?? null,
+      scope: JSON.stringify(filter),
+    };
+    await this.launch(entry, { filter, ratePerSecond, matched, retried: 0 }, `Retry ${matched} deliveries`, byToken);
+    return { jobId: entry.id, matched };
   }
 
   private async launch(
@@ -151,13 +176,15 @@ export class JobOperations {
     staticSummary: string,
     byToken: boolean,
   ): Promise<void> {
-    const { store, runs } = this.services;
+    const { runs, actor } = this.services;
     if (byToken && entry.account !== null) await this.noteEnded(entry.account);
-    if (!(await store.jobs.add(entry, byToken ? TOKEN_LIMITS.jobs : undefined))) {
+    await audited(this.services, async ({ jobs }, note) => {
+      if (await jobs.add(entry, byToken ? TOKEN_LIMITS.jobs : undefined))
+        return note(entry.type === 'bulkRetry' ? 'job.bulk_retry' : 'job.replay', entry.id, entry.account);
       const message = `An account may run ${TOKEN_LIMITS.jobs} jobs at once. Wait for one to end, or stop it.`;
       throw new PostriderError('rate_limited', message, { retryAfterMs: 10 * SECOND });
-    }
-    await runs.launch(entry.type, entry.id, [{ ...input, yields: byToken, askedAt: toIso(Date.now()) }], {
+    });
+    await runs.launch(entry.type, entry.id, [{ ...input, yields: byToken, by: actor, askedAt: toIso(Date.now()) }], {
       staticSummary,
     });
   }
@@ -170,6 +197,15 @@ export class JobOperations {
       if (run ? !isOpen(run) : createdAt < Date.now() - MINUTE) await store.jobs.noteEnded(id);
     }
   }
+}
+
+function usualRate(byToken: boolean): number {
+  return byToken ? TOKEN_LIMITS.ratePerSecond : DEFAULT_RATE_PER_SECOND;
+}
+
+function assertActive({ id, active }: Endpoint): void {
+  if (!active)
+    throw new PostriderError('invalid_state', `Endpoint ${id} is inactive. Activate it, and then repeat this.`);
 }
 
 /** Without an end, a job would chase what arrives while it runs. */

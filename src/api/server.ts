@@ -11,11 +11,13 @@ import { describeRoutes } from './openapi';
 import { portalRoutes } from './portal';
 import { explain, refuseConnection, sendProblem } from './problem';
 import { accountRoutes } from './routes/accounts';
+import { auditRoutes } from './routes/audit';
 import { deliveryRoutes } from './routes/deliveries';
 import { endpointRoutes } from './routes/endpoints';
 import { eventTypeRoutes } from './routes/event-types';
 import { eventRoutes } from './routes/events';
 import { jobRoutes } from './routes/jobs';
+import { keyRoutes } from './routes/keys';
 import { policyRoutes } from './routes/policies';
 import { probeRoutes } from './routes/probes';
 import { sendingRoutes } from './routes/sending';
@@ -52,6 +54,8 @@ export async function createApi(options: ApiOptions): Promise<FastifyInstance> {
   jobRoutes(app, options);
   endpointRoutes(app, options);
   accountRoutes(app, options);
+  keyRoutes(app, options);
+  auditRoutes(app, options);
   policyRoutes(app, options);
   probeRoutes(app, options);
   // biome-ignore lint/nursery/noMisusedPromises: Fastify awaits a plugin that returns a promise.
@@ -103,7 +107,7 @@ function shedLoad(app: FastifyInstance, maxInFlight: number): void {
   let inFlight = 0;
   let bytesInFlight = 0;
   app.addHook('onRequest', (request, reply, done) => {
-    if (request.routeOptions.config.access === 'public' || reply.raw.closed) return done();
+    if (request.routeOptions.config.isPublic || reply.raw.closed) return done();
     const bytes = Math.min(Number(request.headers['content-length'] ?? 0), request.routeOptions.bodyLimit);
     const isTooMuch = bytes > SMALL_BYTES && bytesInFlight + bytes > MAX_BYTES_IN_FLIGHT;
     if (inFlight >= maxInFlight || isTooMuch) {

@@ -3,6 +3,9 @@ import { Argument, Command, InvalidArgumentError, Option } from 'commander';
 // Every command's code is loaded only when it runs, so that `--help` and small commands start quickly.
 const commands = {
   accounts: () => import('./commands/accounts.js'),
+  audit: () => import('./commands/audit.js'),
+  keys: () => import('./commands/keys.js'),
+  rekey: () => import('./commands/rekey.js'),
   deliveries: () => import('./commands/deliveries.js'),
   dev: () => import('./commands/dev.js'),
   endpoints: () => import('./commands/endpoints.js'),
@@ -46,6 +49,7 @@ export function createProgram(): Command {
   addDeliveries(program);
   addEndpoints(program);
   addAccounts(program);
+  addSecurity(program);
   addTools(program);
   return program;
 }
@@ -138,7 +142,7 @@ function addDeliveries(program: Command): void {
     .action(lazy(commands.deliveries, 'retry'));
   client(deliveries, 'cancel <id>', 'cancel a delivery').action(lazy(commands.deliveries, 'cancel'));
 
-  const jobs = program.command('jobs').description('list, follow and stop bulk retries and replays');
+  const jobs = program.command('jobs').description('list, follow and stop bulk retries, replays and erasures');
   withPaging(client(jobs, 'list', 'list recent jobs').option('--account <id>')).action(lazy(commands.jobs, 'listJobs'));
   client(jobs, 'follow <id>', "show a job's progress until it ends").action(lazy(commands.jobs, 'followJob'));
   client(jobs, 'stop <id>', 'stop a job').action(lazy(commands.jobs, 'stopJob'));
@@ -192,6 +196,9 @@ function addEndpoints(program: Command): void {
     .addOption(new Option('--remove-tls', 'forget its certificates').conflicts(['tlsCa', 'tlsCert', 'tlsKey']))
     .action(lazy(commands.endpoints, 'update'));
   client(endpoints, 'activate <id>', 'deliver to it again').action(lazy(commands.endpoints, 'activate'));
+  client(endpoints, 'recover <id>', 'retry what failed in the outage in which it was deactivated')
+    .option('--dry-run', 'only count')
+    .action(lazy(commands.endpoints, 'recover'));
   client(endpoints, 'deactivate <id>', 'fail its new and waiting deliveries at once').action(
     lazy(commands.endpoints, 'deactivate'),
   );
@@ -223,6 +230,30 @@ function addAccounts(program: Command): void {
   client(accounts, 'webhooks <account>', 'say whether an account supports webhooks')
     .addArgument(new Argument('<state>').choices(['on', 'off']))
     .action(lazy(commands.accounts, 'setWebhooks'));
+}
+
+function addSecurity(program: Command): void {
+  const keys = program.command('keys').description("the operator's named keys");
+  client(keys, 'create <name>', 'make a key, and print it this once')
+    .requiredOption('--role <role>', 'viewer, sender or admin')
+    .action(lazy(commands.keys, 'create'));
+  client(keys, 'list', 'list the keys').action(lazy(commands.keys, 'list'));
+  client(keys, 'delete <id>', 'delete a key, at once').action(lazy(commands.keys, 'remove'));
+  withPaging(withPeriod(client(program, 'audit', 'list who changed what, newest first')))
+    .option('--account <id>')
+    .option('--target <id>', 'a delivery, an endpoint, a key or a job')
+    .action(lazy(commands.audit, 'audit'));
+  client(program, 'erase', "stop and erase an account's deliveries and events, for good")
+    .requiredOption('--account <id>')
+    .option('--reference <text>', 'only those with this reference; without it, endpoints and tokens go too')
+    .option('--dry-run', 'only count')
+    .action(lazy(commands.jobs, 'erase'));
+  client(program, 'rekey', 'move all credentials to POSTRIDER_ENCRYPTION_KEY; safe to interrupt')
+    .addHelpText(
+      'after',
+      '\nFirst restart every process with the new key, and the old one in POSTRIDER_OLD_ENCRYPTION_KEYS.\nThis needs both too, and POSTRIDER_DATABASE_URL or --data-dir.',
+    )
+    .action(lazy(commands.rekey, 'rekey'));
 }
 
 function addTools(program: Command): void {

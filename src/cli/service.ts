@@ -2,13 +2,15 @@ import { setFlagsFromString } from 'node:v8';
 import { NativeConnection, type NativeConnectionOptions } from '@temporalio/worker';
 import type { FastifyInstance } from 'fastify';
 import { createApi } from '../api/server';
-import { messageOf, PostriderError } from '../core/errors';
+import { explainTemporal } from '../client/temporal-errors';
+import { hasCode, messageOf, PostriderError } from '../core/errors';
 import { DAY, MINUTE, SECOND } from '../core/time';
 import { cannotListen } from '../dev/ports';
 import { openStore } from '../store/store';
 import { createWorker, DEFAULT_SHUTDOWN_GRACE_MS, type PostriderWorker } from '../worker/worker';
 import { startLogging } from './logging';
-import { readPolicies, type ServerSettings, type WorkerSettings } from './settings';
+import { readPolicies, type ServerSettings, storeOptionsOf, type WorkerSettings } from './settings';
+import { startTracing } from './tracing';
 
 /** Time past the grace for the last results to reach Temporal. If it is away, they never will. */
 const SHUTDOWN_MARGIN_MS = 5 * SECOND;
@@ -42,10 +44,8 @@ export async function runService({ settings, temporal, http, until, onReady }: S
   setFlagsFromString('--heap-growing-percent=40');
   const logger = startLogging(settings.POSTRIDER_LOG_LEVEL);
   const policies = readPolicies(settings.POSTRIDER_POLICIES_FILE);
-  const store = await openStore({
-    databaseUrl: settings.POSTRIDER_DATABASE_URL,
-    encryptionKey: settings.POSTRIDER_ENCRYPTION_KEY,
-  });
+  const tracing = await startTracing(logger);
+  const store = await openStore(storeOptionsOf(settings));
   const connection = await connectTo(temporal);
   const shutdownGraceMs = scaled(settings.POSTRIDER_SHUTDOWN_GRACE_SECONDS, SECOND) ?? DEFAULT_SHUTDOWN_GRACE_MS;
   const worker = await createWorker({
@@ -61,10 +61,7 @@ export async function runService({ settings, temporal, http, until, onReady }: S
     merchantAllowNetworks: listed(settings.POSTRIDER_MERCHANT_ALLOW_NETWORKS),
     proxyUrl: settings.POSTRIDER_PROXY_URL,
     retentionMs: scaled(settings.POSTRIDER_RETENTION_DAYS, DAY),
-    alerts: {
-      failureThreshold: settings.POSTRIDER_ALERT_THRESHOLD,
-      windowMs: scaled(settings.POSTRIDER_ALERT_WINDOW_MINUTES, MINUTE),
-    },
+    failingAfterMs: scaled(settings.POSTRIDER_FAILING_AFTER_MINUTES, MINUTE),
   });
   const server = await http?.create(worker);
   const url =
@@ -79,7 +76,7 @@ export async function runService({ settings, temporal, http, until, onReady }: S
     const closed = server?.close();
     worker.shutdown();
     await Promise.all([closed, running]);
-    await Promise.all([connection.close(), store.close()]);
+    await Promise.all([connection.close(), store.close(), tracing?.stop()]);
   })();
   await Promise.race([stopped, new Promise((resolve) => setTimeout(resolve, shutdownGraceMs + SHUTDOWN_MARGIN_MS))]);
 }
@@ -93,6 +90,8 @@ async function connectTo({
     await connection.workflowService.describeNamespace({ namespace });
     return connection;
   } catch (error) {
+    const known = explainTemporal(error);
+    if (hasCode(known, 'invalid_settings')) throw known;
     const where = `${connectionOptions.address ?? 'localhost:7233'}, namespace ${namespace}`;
     const cause = /ConnectionRefused|Connection refused/.test(messageOf(error))
       ? 'connection refused'

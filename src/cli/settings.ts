@@ -7,12 +7,17 @@ import { decodeText, parseJson } from '../core/json-text';
 import type { CustomPolicy } from '../core/policy-schema';
 import { DAY, MINUTE } from '../core/time';
 import { validate } from '../core/validate';
+import type { StoreOptions } from '../store/store';
 
 const key = z.string({ error: 'required; set it to a long random text, such as the output of `openssl rand -hex 32`' });
 
-const workerSettingsSchema = z.object({
+const storeSettingsSchema = z.object({
   POSTRIDER_DATABASE_URL: z.string({ error: 'required; set it to postgres://… or sqlite:PATH' }),
   POSTRIDER_ENCRYPTION_KEY: key,
+  POSTRIDER_OLD_ENCRYPTION_KEYS: z.string().default(''),
+});
+
+const workerSettingsSchema = storeSettingsSchema.extend({
   POSTRIDER_SIGNING_SECRET: z
     .string({ error: 'required; set it to the output of `echo whsec_$(openssl rand -base64 32)`' })
     .pipe(secretSchema),
@@ -22,8 +27,7 @@ const workerSettingsSchema = z.object({
   POSTRIDER_PROXY_URL: urlSchema.optional(),
   POSTRIDER_POLICIES_FILE: z.string().optional(),
   POSTRIDER_RETENTION_DAYS: wholeNumberText(1, 36_500).optional(),
-  POSTRIDER_ALERT_THRESHOLD: wholeNumberText(1, 1_000_000).optional(),
-  POSTRIDER_ALERT_WINDOW_MINUTES: wholeNumberText(1, DAY / MINUTE).optional(),
+  POSTRIDER_FAILING_AFTER_MINUTES: wholeNumberText(1, DAY / MINUTE).optional(),
   POSTRIDER_SHUTDOWN_GRACE_SECONDS: wholeNumberText(0, 3600).optional(),
   POSTRIDER_LOG_LEVEL: z
     .string()
@@ -40,10 +44,25 @@ const serverSettingsSchema = workerSettingsSchema.extend({
   POSTRIDER_MAX_IN_FLIGHT: wholeNumberText(1, 1_000_000).optional(),
 });
 
+type StoreSettings = z.infer<typeof storeSettingsSchema>;
 export type WorkerSettings = z.infer<typeof workerSettingsSchema>;
 export type ServerSettings = z.infer<typeof serverSettingsSchema>;
 
 type Environment = Record<string, string | undefined>;
+
+export function storeSettings(defaults: Environment): StoreSettings {
+  return read(storeSettingsSchema, defaults);
+}
+
+export function storeOptionsOf(settings: StoreSettings): StoreOptions {
+  const old = settings.POSTRIDER_OLD_ENCRYPTION_KEYS;
+  return {
+    databaseUrl: settings.POSTRIDER_DATABASE_URL,
+    encryptionKey: settings.POSTRIDER_ENCRYPTION_KEY,
+    // A key may itself have a comma, so the whole text counts as one too.
+    oldEncryptionKeys: [...new Set([old, ...old.split(',').map((each) => each.trim())])].filter(Boolean),
+  };
+}
 
 export function workerSettings(): WorkerSettings {
   return read(workerSettingsSchema, {});

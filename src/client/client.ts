@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { ACTORS } from '../core/audit';
 import type { DeliveryState } from '../core/delivery';
 import { wholeNumber } from '../core/fields';
 import { deliveryId, eventId } from '../core/ids';
@@ -10,6 +11,7 @@ import {
   type RetryOptions,
   type SendRequest,
 } from '../core/request';
+import { inSendingSpan } from '../core/tracing';
 import { validate } from '../core/validate';
 import { settledState } from './await-settled';
 import { Deliveries } from './deliveries';
@@ -35,7 +37,7 @@ export class PostriderClient {
     private readonly runs: Runs,
     private readonly onClose?: () => Promise<void>,
   ) {
-    this.deliveries = new Deliveries(runs, new TemporalVantage(runs));
+    this.deliveries = new Deliveries(runs, new TemporalVantage(runs), ACTORS.sdk);
   }
 
   /** Resolves once Temporal has stored the webhook. */
@@ -50,7 +52,9 @@ export class PostriderClient {
 
   /** Sends one webhook to each of the account's endpoints that takes the event type. */
   async publish(request: PublishRequest): Promise<Published> {
-    return publishThroughWorker(this.runs, parsePublishRequest(request));
+    return inSendingSpan('postrider.publish', parsePublishRequest(request), (event) =>
+      publishThroughWorker(this.runs, event),
+    );
   }
 
   /** Sends webhooks as batches, which share a workflow for their first attempts. Resolves once all are in the log. */

@@ -1,8 +1,12 @@
 import { Client, Connection, type ConnectionOptions, type DataConverter } from '@temporalio/client';
+import type { PostriderError } from '../core/errors';
 import { DEFAULT_TASK_QUEUE } from '../core/temporal-names';
 import { PostriderClient } from './client';
 import { Runs } from './runs';
-import { temporalUnavailable } from './temporal-call';
+import { explainTemporal, unreachable } from './temporal-errors';
+
+/** Those that gRPC follows, in its order. */
+const PROXY_SETTINGS = ['grpc_proxy', 'https_proxy', 'http_proxy'];
 
 export interface ConnectOptions extends ConnectionOptions {
   /** A Temporal client to reuse, in place of every other option but `taskQueue`. `close()` leaves it open. */
@@ -24,7 +28,7 @@ export async function connect(options: ConnectOptions = {}): Promise<PostriderCl
   // With an address given, the environment's API key must not be sent to it.
   const standard = given.address ? undefined : (await import('@temporalio/envconfig')).loadClientConnectConfig();
   const connection = await Connection.connect({ connectTimeout: '5s', ...standard?.connectionOptions, ...given }).catch(
-    (error) => Promise.reject(temporalUnavailable(error)),
+    (error) => Promise.reject(whyNotConnected(error)),
   );
   const temporal = new Client({
     connection,
@@ -32,4 +36,12 @@ export async function connect(options: ConnectOptions = {}): Promise<PostriderCl
     namespace: namespace ?? standard?.namespace ?? (process.env.TEMPORAL_NAMESPACE || 'default'),
   });
   return new PostriderClient(new Runs(temporal, taskQueue), () => connection.close());
+}
+
+function whyNotConnected(error: unknown): PostriderError {
+  const known = explainTemporal(error) ?? unreachable(error);
+  const proxy = PROXY_SETTINGS.find((name) => process.env[name]);
+  if (!proxy || known.code !== 'temporal_unavailable') return known;
+  const advice = `Check that it is running, and that the proxy in ${proxy} allows its port; to go around that, add its host to no_proxy.`;
+  return unreachable(error, advice);
 }

@@ -3,6 +3,7 @@ import { isOutage, isRefusal, PostriderError } from '../core/errors';
 import { deliveryId } from '../core/ids';
 import { assertFitsKind, type DeliveryRequest, type RetryOptions, retryOptionsSchema } from '../core/request';
 import { SECOND, toIso } from '../core/time';
+import { inSendingSpan } from '../core/tracing';
 import { assertAccepts, meets, type RetryCondition, retryOf } from '../core/transitions';
 import { validate } from '../core/validate';
 import { awaitSettled } from './await-settled';
@@ -30,14 +31,18 @@ export class Deliveries {
   constructor(
     private readonly runs: Runs,
     private readonly vantage: Vantage,
+    /** Who retries and cancels, for the audit trail. */
+    private readonly actor: string,
   ) {}
 
   /** Resolves once Temporal has stored the delivery. There is no `runId` if the log had it already. */
-  async accept(kind: Kind, request: DeliveryRequest): Promise<{ state: DeliveryState; runId?: string }> {
-    assertFitsKind(kind, request);
-    const id = deliveryId(kind, request);
-    const { state, isRepeat } = await this.vantage.vet({ id, kind, createdAt: toIso(Date.now()) }, request);
-    return { state, runId: isRepeat ? undefined : await startDelivery(this.runs, kind, request, id, state.account) };
+  accept(kind: Kind, given: DeliveryRequest): Promise<{ state: DeliveryState; runId?: string }> {
+    return inSendingSpan(kind === 'webhook' ? 'postrider.send' : 'postrider.submit', given, async (request) => {
+      assertFitsKind(kind, request);
+      const id = deliveryId(kind, request);
+      const { state, isRepeat } = await this.vantage.vet({ id, kind, createdAt: toIso(Date.now()) }, request);
+      return { state, runId: isRepeat ? undefined : await startDelivery(this.runs, kind, request, id, state.account) };
+    });
   }
 
   /** Posts an order, and returns its state once it has settled, at `deadline`, or when `signal` aborts. */
@@ -66,19 +71,19 @@ export class Deliveries {
   async retry(id: string, options: RetryOptions = {}): Promise<boolean> {
     const asked = validate(retryOptionsSchema, options);
     const seen = await this.vantage.beforeCommand(id);
-    if (typeof seen === 'string') return this.runs.retry({ id, kind: seen }, asked).then(() => true);
+    if (typeof seen === 'string') return this.runs.retry({ id, kind: seen }, asked, this.actor).then(() => true);
     if (!meets(seen, { ...asked, ifStatus: asked.ifStatus ?? STATUSES })) return false;
     assertAccepts(seen, 'retry');
     const condition = retryOf(seen, asked);
-    await this.runs.retry(seen, condition);
+    await this.runs.retry(seen, condition, this.actor);
     await this.vantage.noteRetry?.(id, condition);
     return true;
   }
 
   async cancel(id: string): Promise<void> {
     const seen = await this.vantage.beforeCommand(id);
-    if (typeof seen === 'string') return this.runs.cancel({ id, kind: seen });
+    if (typeof seen === 'string') return this.runs.cancel({ id, kind: seen }, this.actor);
     assertAccepts(seen, 'cancel');
-    if (!isFinal(seen)) await this.runs.cancel(seen);
+    if (!isFinal(seen)) await this.runs.cancel(seen, this.actor);
   }
 }

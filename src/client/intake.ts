@@ -1,7 +1,8 @@
-import { isOutage, PostriderError } from '../core/errors';
+import { PostriderError } from '../core/errors';
 import { FairQueue } from '../core/fair-queue';
 import { SECOND } from '../core/time';
 import { RightOfWay } from './right-of-way';
+import { TemporalUnavailable } from './temporal-errors';
 
 /** Enough to keep the worker busy. Every one more is a few milliseconds that the next delivery waits behind. */
 const MAX_UNADMITTED = 16;
@@ -79,7 +80,7 @@ export class Intake {
 
     const admission = new Promise<boolean>((resolve) => this.unadmitted.set(id, resolve)).finally(leave);
     const started = await start().catch((error) => {
-      if (isOutage(error)) this.refuseAll(error);
+      if (error instanceof TemporalUnavailable) this.refuseAll(error);
       this.settle(id, false);
       throw error;
     });
@@ -134,11 +135,8 @@ export class Intake {
   }
 
   /** Or each would wait for all those before it to time out. */
-  private refuseAll({ code }: PostriderError): void {
-    const error = new PostriderError(
-      code,
-      'Temporal does not answer. Nothing was stored; repeat the call when it is back.',
-    );
+  private refuseAll({ code, problem }: TemporalUnavailable): void {
+    const error = new PostriderError(code, `${problem} Nothing was stored; repeat the call.`);
     for (const queue of [this.orders, ...this.webhooks]) while (!queue.isEmpty()) queue.shift()?.reject(error);
   }
 }

@@ -1,7 +1,6 @@
 // What Temporal still holds of a delivery, for when the log has lost it.
 import { WorkflowNotFoundError } from '@temporalio/client';
 import type { Known } from '../core/agreement';
-import { MINUTE } from '../core/time';
 import { kindOf, knownBy } from './run-state';
 import { isOpen, type RunInfo, type Runs } from './runs';
 import { callTemporal, firstValueIn, unless } from './temporal-call';
@@ -16,15 +15,9 @@ export async function inputOf({ temporal }: Runs, { workflowId, runId }: RunInfo
 }
 
 /** A delivery's closed runs, newest first. Temporal's listing can lag by a moment, but a restore takes longer. */
-export function closedRunsOf({ temporal, taskQueue }: Runs, id: string): Promise<RunInfo[]> {
-  const list = async () => {
-    const closed = [];
-    for await (const run of temporal.workflow.list({ query: `WorkflowId = '${id}'` })) {
-      if (run.taskQueue === taskQueue && kindOf(run) && !isOpen(run)) closed.push(run);
-    }
-    return closed.sort((a, b) => b.startTime.getTime() - a.startTime.getTime());
-  };
-  return callTemporal(temporal, list, MINUTE);
+export async function closedRunsOf(runs: Runs, id: string): Promise<RunInfo[]> {
+  const closed = (await runs.list(`WorkflowId = '${id}'`)).filter((run) => kindOf(run) && !isOpen(run));
+  return closed.sort((a, b) => b.startTime.getTime() - a.startTime.getTime());
 }
 
 /** What the last run knew that had the delivery and has closed. */

@@ -2,11 +2,11 @@ import { type WorkflowExecutionDescription, WorkflowFailedError } from '@tempora
 import { tsToMs } from '@temporalio/common/lib/time';
 import type { Known } from '../core/agreement';
 import { type DeliveryState, isFinal, isSettled, KINDS, type Kind, mayHideDoubt } from '../core/delivery';
-import { hasCode, notFound, type PostriderError } from '../core/errors';
+import { hasCode, notFound, PostriderError } from '../core/errors';
 import { ID_PATTERN } from '../core/ids';
 import { KNOWN_QUERY, PERMANENTLY_FAILED, STATUS_QUERY, WORKFLOW_TYPES } from '../core/temporal-names';
 import { SECOND, toIso } from '../core/time';
-import { isOpen, type RunInfo, type Runs } from './runs';
+import { isOpen, isPaused, type RunInfo, type Runs } from './runs';
 import { applicationFailureOf, callTemporal, callWorker, reportedError } from './temporal-call';
 
 /** A first attempt holds its workflow task, and with it a query, for up to 8 s. */
@@ -69,6 +69,7 @@ export async function readState(
   run?: WorkflowExecutionDescription,
   queryTimeoutMs = QUERY_TIMEOUT_MS,
 ): Promise<DeliveryState> {
+  if (isPaused(run)) return stateWhilePaused(runs, id);
   const { temporal } = runs;
   const ask = () => temporal.workflow.getHandle(id, run?.runId).query<DeliveryState>(STATUS_QUERY);
   const live = isOpen(run) ? await callWorker(temporal, ask, queryTimeoutMs) : undefined;
@@ -82,6 +83,12 @@ export async function readState(
   const logged = (await runs.lookUp<DeliveryState | null>('deliveryLookup', id)) ?? state;
   if (logged) return logged;
   throw refusal ?? notFound('delivery', id);
+}
+
+async function stateWhilePaused(runs: Runs, id: string): Promise<DeliveryState> {
+  const logged = await runs.lookUp<DeliveryState | null>('deliveryLookup', id);
+  if (logged) return logged;
+  throw new PostriderError('invalid_state', `The workflow ${id} was paused before it began. Unpause it in Temporal.`);
 }
 
 export async function currentState(runs: Runs, id: string, queryTimeoutMs?: number): Promise<DeliveryState> {

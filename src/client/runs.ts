@@ -11,7 +11,7 @@ import type { DeliveryState } from '../core/delivery';
 import { randomId } from '../core/ids';
 import { summarize } from '../core/summary';
 import { SIGNALS, WORKFLOW_TYPES } from '../core/temporal-names';
-import { SECOND } from '../core/time';
+import { MINUTE, SECOND } from '../core/time';
 import type { RetryCondition } from '../core/transitions';
 import type { Intake } from './intake';
 import { claimantOf, priorityOf } from './priority';
@@ -24,8 +24,16 @@ type Addressed = Pick<DeliveryState, 'id' | 'kind'> & Partial<DeliveryState>;
 /** A run, as Temporal lists or describes it. */
 export type RunInfo = WorkflowExecutionInfo | WorkflowExecutionDescription;
 
-export function isOpen<T extends RunInfo>(run: T | undefined): run is T & { closeTime: undefined } {
-  return run !== undefined && run.closeTime === undefined;
+/** In Temporal's API. An older SDK has no name for the second. */
+const STATUS_CODES = { running: 1, paused: 8 };
+
+export function isOpen<T extends RunInfo>(run: T | undefined): run is T & { status: { name: 'RUNNING' | 'PAUSED' } } {
+  return run?.status.code === STATUS_CODES.running || isPaused(run);
+}
+
+/** Open, but it answers no query and takes no step until someone unpauses it. */
+export function isPaused(run: RunInfo | undefined): boolean {
+  return run?.status.code === STATUS_CODES.paused;
 }
 
 /** Starts, signals and describes Postrider's workflows. */
@@ -37,12 +45,12 @@ export class Runs {
     readonly intake?: Intake,
   ) {}
 
-  retry(delivery: Addressed, condition: RetryCondition): Promise<void> {
-    return this.signalOrReopen(delivery, { redrive: true }, SIGNALS.retry, [condition]);
+  retry(delivery: Addressed, condition: RetryCondition, by: string | undefined): Promise<void> {
+    return this.signalOrReopen(delivery, { redrive: true }, SIGNALS.retry, [{ ...condition, by }]);
   }
 
-  cancel(delivery: Addressed): Promise<void> {
-    return this.resume(delivery, SIGNALS.cancel);
+  cancel(delivery: Addressed, by: string): Promise<void> {
+    return this.resume(delivery, SIGNALS.cancel, { by });
   }
 
   /** Signals a delivery's run, or a new one that takes it from the log. */
@@ -109,6 +117,17 @@ export class Runs {
       WorkflowNotFoundError,
       callTemporal(this.temporal, () => handle.describe()),
     );
+  }
+
+  /** The runs on our task queue that match a query. The listing can lag by a moment. */
+  async list(query: string, limit = Number.POSITIVE_INFINITY): Promise<WorkflowExecutionInfo[]> {
+    const found: WorkflowExecutionInfo[] = [];
+    const collect = async () => {
+      const ours = `TaskQueue = ${JSON.stringify(this.taskQueue)} AND ${query}`;
+      for await (const run of this.temporal.workflow.list({ query: ours })) if (found.push(run) >= limit) break;
+    };
+    await callTemporal(this.temporal, collect, MINUTE);
+    return found;
   }
 
   async isOpen(id: string): Promise<boolean> {

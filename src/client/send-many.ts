@@ -2,6 +2,7 @@ import { type BatchPage, type Item, inPages } from '../core/batch';
 import { atPlace, invalidField, isOutage, PostriderError } from '../core/errors';
 import { randomId } from '../core/ids';
 import { MINUTE } from '../core/time';
+import { inSpan, joining } from '../core/tracing';
 import type { Runs } from './runs';
 import { callWorker } from './temporal-call';
 
@@ -10,7 +11,21 @@ const MAX_PAGE_BYTES = 1400 * 1024;
 const PAGE_TIMEOUT_MS = MINUTE;
 
 /** Hands items to a worker page by page, each once the one before is in the log, and returns their ids. */
-export async function admitMany<Input, Request>(
+export function admitMany<Input, Request extends { traceparent?: string }>(
+  runs: Runs,
+  name: 'deliveries' | 'events',
+  inputs: Iterable<Input> | AsyncIterable<Input>,
+  toItem: (input: Input) => Item<Request>,
+): Promise<{ ids: string[] }> {
+  return inSpan('postrider.batch', 'PRODUCER', undefined, (traced) =>
+    admitEach(runs, name, inputs, (input) => {
+      const { id, request } = toItem(input);
+      return { id, request: joining(traced, request) };
+    }),
+  );
+}
+
+async function admitEach<Input, Request>(
   runs: Runs,
   name: 'deliveries' | 'events',
   inputs: Iterable<Input> | AsyncIterable<Input>,

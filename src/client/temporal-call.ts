@@ -1,9 +1,12 @@
-import { type Client, isGrpcServiceError, ServiceError } from '@temporalio/client';
+import { type Client, ServiceError } from '@temporalio/client';
 import { ApplicationFailure, type Payload } from '@temporalio/common';
-import { isErrorCode, messageOf, PostriderError } from '../core/errors';
+import { isErrorCode, PostriderError } from '../core/errors';
 import { SECOND } from '../core/time';
+import { explainTemporal, GRPC, grpcStatusOf, TemporalUnavailable, throttled } from './temporal-errors';
 
-const CALL_TIMEOUT_MS = 5 * SECOND;
+/** Together, the 5 s within which a caller is told the cause. */
+const CALL_TIMEOUT_MS = 4.5 * SECOND;
+const PROBE_TIMEOUT_MS = 0.5 * SECOND;
 
 /** Makes a call that needs only the server, and gives up on it within seconds. */
 export async function callTemporal<T>(
@@ -12,32 +15,45 @@ export async function callTemporal<T>(
   timeoutMs = CALL_TIMEOUT_MS,
 ): Promise<T> {
   try {
-    return await temporal.withDeadline(Date.now() + timeoutMs, call);
+    return await within(temporal, call, timeoutMs);
   } catch (error) {
-    throw error instanceof ServiceError || isGrpcServiceError(error) ? temporalUnavailable(error) : error;
+    // The SDK repeats a throttled call until its time is up, and does not say why. The probe is not throttled.
+    if (grpcStatusOf(error) === GRPC.deadlineExceeded && (await isAnswering(temporal))) throw throttled(error);
+    throw explainTemporal(error) ?? error;
   }
 }
 
 /** Makes a call that a worker has to answer. */
 export async function callWorker<T>(temporal: Client, call: () => Promise<T>, timeoutMs: number): Promise<T> {
   try {
-    return await callTemporal(temporal, call, timeoutMs);
+    return await within(temporal, call, timeoutMs);
   } catch (error) {
-    if (!(error instanceof PostriderError)) throw reportedError(error) ?? error;
+    const known = explainTemporal(error);
+    if (!(known instanceof TemporalUnavailable) || known.isThrottled) throw known ?? reportedError(error) ?? error;
     await callTemporal(temporal, () => temporal.workflowService.getSystemInfo({}));
     const message =
-      'No worker answered in time. Start one with `postrider worker`, on the same task queue, and repeat.';
+      'No worker answered in time. Start one with `postrider worker`, on the same task queue, and repeat. If one is running, Temporal may be throttling the namespace.';
     throw new PostriderError('worker_unavailable', message, { cause: error });
   }
 }
 
-export function temporalUnavailable(error: unknown): PostriderError {
-  const cause = error instanceof ServiceError && error.cause ? error.cause : error;
-  return new PostriderError(
-    'temporal_unavailable',
-    `Temporal did not answer (${messageOf(cause).slice(0, 200)}). Check that it is running, then repeat the call. ` +
-      'A send may have been stored all the same; with an idempotencyKey, repeating it is safe.',
-    { cause: error },
+/** With a timer of our own, since the SDK's pauses between its retries go past the deadline. */
+function within<T>(temporal: Client, call: () => Promise<T>, timeoutMs: number): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const giveUp = () =>
+      reject(Object.assign(new ServiceError(`no answer in ${timeoutMs} ms`), { code: GRPC.deadlineExceeded }));
+    const timer = setTimeout(giveUp, timeoutMs);
+    void temporal
+      .withDeadline(Date.now() + timeoutMs, call)
+      .then(resolve, reject)
+      .finally(() => clearTimeout(timer));
+  });
+}
+
+function isAnswering(temporal: Client): Promise<boolean> {
+  return within(temporal, () => temporal.workflowService.getSystemInfo({}), PROBE_TIMEOUT_MS).then(
+    Boolean,
+    () => false,
   );
 }
 

@@ -81,7 +81,7 @@ export interface Advanced extends Outcome {
   attempted?: boolean;
   /** Present if the log could not be written. The workflow records it. */
   unrecorded?: Attempt;
-  /** It succeeded at an endpoint that the operator was told is failing. */
+  /** Only in the histories of release 0.1.0, whose runs announced their endpoint's recovery. */
   recovered?: boolean;
 }
 
@@ -95,6 +95,8 @@ export interface NotSent extends Outcome {
   cause: 'line' | 'busy' | 'error' | 'missing';
   waitingFor?: WaitingFor;
   error?: string;
+  /** The receiver refused a token that it had taken before, and the next try gets a new one. */
+  isTokenRevoked?: boolean;
   /** A "sending" mark that may have reached the log although no request followed it. */
   voidMark?: number;
 }

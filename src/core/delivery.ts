@@ -13,6 +13,7 @@ export const REASONS = [
   'blocked_destination',
   'terminated',
   'expired',
+  'erased',
 ] as const;
 
 export const ATTEMPT_ERROR_CODES = [

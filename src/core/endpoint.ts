@@ -7,6 +7,12 @@ import { type PolicyChoice, policyChoiceSchema } from './policy-schema';
 
 export const DEFAULT_MAX_CONCURRENCY = 64;
 export const TEST_EVENT_TYPE = 'postrider.test';
+
+/** A test is sent as its own type, or as a type's example with this as its reference. */
+export function isTest({ eventType, reference }: Record<'eventType' | 'reference', string | null>): boolean {
+  return eventType === TEST_EVENT_TYPE || reference === TEST_EVENT_TYPE;
+}
+
 /** An event's list of deliveries has to fit in one Temporal payload. */
 export const MAX_ENDPOINTS_PER_ACCOUNT = 5000;
 
@@ -60,8 +66,8 @@ export const endpointInputSchema = z.strictObject({
     .describe('Requests in flight: from each worker, and from all while a line stands. Default: 64.'),
 });
 
-/** Who changes an endpoint. `gone` is its receiver, by a 410. */
-export const EDITORS = ['operator', 'merchant', 'gone'] as const;
+/** Who changes an endpoint. `gone` is its receiver, by a 410, and `failing` a policy's `disableAfterMs`. */
+export const EDITORS = ['operator', 'merchant', 'gone', 'failing'] as const;
 export type Editor = (typeof EDITORS)[number];
 
 export const endpointPatchSchema = endpointInputSchema.partial();
@@ -104,8 +110,10 @@ export interface Endpoint {
   deactivation: { cause: Editor; at: string } | null;
   rateLimit: number | null;
   maxConcurrency: number | null;
-  /** Set from an `endpoint.failing` alert until the endpoint recovers. */
+  /** When its failures began. Set from an `endpoint.failing` alert until its next success. */
   failingSince: string | null;
+  /** When the outage began that it was deactivated in, until what it missed is recovered. */
+  missedSince: string | null;
   createdAt: string;
   updatedAt: string;
 }

@@ -6,6 +6,7 @@ export const ERROR_STATUS = {
   not_found: 404,
   idempotency_conflict: 409,
   invalid_state: 409,
+  erased: 410,
   payload_too_large: 413,
   unsupported_media_type: 415,
   rate_limited: 429,
@@ -68,6 +69,10 @@ export function idempotencyConflict(id: string): PostriderError {
     'idempotency_conflict',
     `idempotencyKey: already used for ${id} with different content. Repeat that request, or use a new key.`,
   );
+}
+
+export function erased(id: string): PostriderError {
+  return new PostriderError('erased', `${id} has been erased, and is not sent. To send something new, use a new key.`);
 }
 
 /** Says which item of a batch an error is about, as in `deliveries.17.url`. */

@@ -23,6 +23,9 @@ const RESERVED_HEADERS = new Set([
   'webhook-timestamp',
 ]);
 
+/** As W3C Trace Context defines it. */
+export const TRACEPARENT = /^00-(?!0{32})([\da-f]{32})-(?!0{16})([\da-f]{16})-([\da-f]{2})$/;
+
 export const idSchema = z.string().regex(ID_PATTERN, ID_RULE);
 
 /** A caller's own name for something: an account, an event type, a reference or a key. */

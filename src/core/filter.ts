@@ -23,6 +23,16 @@ export const bulkRetrySchema = deliveryFilterSchema.extend({
   ratePerSecond: wholeNumber(1, 1000).optional().describe('The most retries to start in a second. Default: 50.'),
 });
 
+export const erasureSchema = z.strictObject({
+  account: labelSchema,
+  reference: labelSchema.optional().describe("Left out: all of the account's, with its endpoints and tokens."),
+});
+
+export const auditFilterSchema = deliveryFilterSchema.pick({ account: true, since: true, until: true }).extend({
+  target: labelSchema.optional().describe('The id or name of what was acted on.'),
+});
+
+export type AuditFilter = z.infer<typeof auditFilterSchema>;
 export type DeliveryFilter = z.infer<typeof deliveryFilterSchema>;
 export type BulkRetryRequest = z.infer<typeof bulkRetrySchema>;
 
@@ -38,9 +48,9 @@ export interface Page<T> {
 
 export const JOB_STATUSES = ['running', 'completed', 'stopped'] as const;
 
-export const JOB_TYPES = ['bulkRetry', 'eventReplay'] as const;
+export const JOB_TYPES = ['bulkRetry', 'eventReplay', 'erasure'] as const;
 
-/** The progress of a bulk retry or a replay. */
+/** The progress of a bulk retry, a replay or an erasure. */
 export interface Job {
   id: string;
   type: (typeof JOB_TYPES)[number];
@@ -48,10 +58,16 @@ export interface Job {
   account: string | null;
   /** How many deliveries or events matched when the job began. */
   matched: number;
-  /** How many it has retried or sent. */
+  /** How many it has retried, sent or erased. */
   retried: number;
   /** How many it has passed over because their endpoint or account takes no deliveries. */
   blocked: number;
+}
+
+export interface StartedJob {
+  /** Null for a dry run, or if there was nothing to recover. */
+  jobId: string | null;
+  matched: number;
 }
 
 /** A job as it is read. */
@@ -68,6 +84,8 @@ export interface JobInput<Filter> extends Pick<Job, 'matched' | 'retried'> {
   blocked?: number;
   /** When it was asked for. */
   askedAt?: string;
+  /** Who asked for it. */
+  by?: string;
   /** It slows down while the worker is busy. */
   yields?: boolean;
   cursor?: string;

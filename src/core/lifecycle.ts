@@ -24,7 +24,7 @@ export interface Run extends Pick<Admission, 'state' | 'policy' | 'notify' | 'is
   /** It has read its mail or made an announcement since it last waited or sent. */
   hasReacted: boolean;
   announcedRevision: number;
-  /** Its success was the first at an endpoint that the operator was told is failing. */
+  /** From `recovered` in its attempt's result. */
   endpointRecovered: boolean;
 }
 

@@ -1,6 +1,6 @@
 // The rules of a destination's line: who is called, and when they may start.
 import type { DeliveryState, WaitingFor } from './delivery';
-import { TEST_EVENT_TYPE } from './endpoint';
+import { isTest } from './endpoint';
 import { derivedId } from './ids';
 import { SECOND } from './time';
 
@@ -57,8 +57,8 @@ export function destinationOf({ endpointId, url }: Pick<DeliveryState, 'endpoint
 }
 
 /** Lower goes first: a person is waiting for a test, and a shopper for an order. */
-export function rankOf({ kind, eventType, reference }: DeliveryState): number {
-  return eventType === TEST_EVENT_TYPE || reference === TEST_EVENT_TYPE ? 0 : kind === 'submission' ? 1 : 2;
+export function rankOf(state: DeliveryState): number {
+  return isTest(state) ? 0 : state.kind === 'submission' ? 1 : 2;
 }
 
 /** How many should stand called. It is never 0 unless a request is under way, whose end calls again. */

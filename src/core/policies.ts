@@ -31,6 +31,7 @@ export const BUILT_IN_POLICIES = {
     timeoutMs: 15 * SECOND,
     terminalStatuses: [410],
     honorRetryAfter: true,
+    disableAfterMs: 5 * DAY,
   },
   svix: {
     ...common,
@@ -40,6 +41,7 @@ export const BUILT_IN_POLICIES = {
       waitsMs: [5 * SECOND, 5 * MINUTE, 30 * MINUTE, 2 * HOUR, 5 * HOUR, 10 * HOUR, 10 * HOUR],
     },
     timeoutMs: 15 * SECOND,
+    disableAfterMs: 5 * DAY,
     aliasPrefix: 'svix',
   },
   'simpler-submit': {

@@ -58,6 +58,8 @@ export const policySchema = z.strictObject({
   honorRetryAfter: z.boolean(),
   /** How long a permanently failed webhook's workflow stays open for a `retry` signal. */
   holdFailedMs: wholeNumber(0, 90 * DAY),
+  /** A failed webhook deactivates its endpoint if that has had nothing but failures for this long. Default: never. */
+  disableAfterMs: wholeNumber(1, 365 * DAY).nullish(),
   idHeader: headerNameSchema.nullable(),
   eventTypeHeader: headerNameSchema.nullable(),
   signature: signatureSchema.nullable(),

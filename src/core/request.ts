@@ -9,6 +9,7 @@ import {
   labelSchema,
   maxAttemptsSchema,
   statusesSchema,
+  TRACEPARENT,
   timeSchema,
   urlSchema,
   wholeNumber,
@@ -27,23 +28,32 @@ const content = {
   reference: labelSchema.optional().describe('Your own handle, such as an order id, to search by.'),
   idempotencyKey: labelSchema.optional(),
   orderingKey: labelSchema.optional().describe('Webhooks with the same destination and key arrive in order.'),
+  traceparent: z
+    .string()
+    .regex(TRACEPARENT, 'must be a W3C traceparent: 00, a trace id, a span id and flags, in hex with - between')
+    .optional()
+    .describe('The trace that its attempts join. Default: the traceparent header.'),
 };
 
-export const sendRequestSchema = z.strictObject({
-  url: urlSchema.optional(),
-  endpointId: idSchema.optional(),
-  ...content,
-  policy: policyChoiceSchema.optional(),
-  maxAttempts: maxAttemptsSchema.optional(),
-  eventType: labelSchema.optional(),
-  account: labelSchema.optional(),
-  headers: headersSchema.optional(),
-  deliverAt: timeSchema.optional(),
-  expiresAt: timeSchema.optional(),
-  notify: z.strictObject({ workflowId: labelSchema, signal: labelSchema }).optional(),
-});
+export const sendRequestSchema = z
+  .strictObject({
+    url: urlSchema.optional(),
+    endpointId: idSchema.optional(),
+    ...content,
+    policy: policyChoiceSchema.optional(),
+    maxAttempts: maxAttemptsSchema.optional(),
+    eventType: labelSchema.optional(),
+    account: labelSchema.optional(),
+    headers: headersSchema.optional(),
+    deliverAt: timeSchema.optional(),
+    expiresAt: timeSchema.optional(),
+    notify: z.strictObject({ workflowId: labelSchema, signal: labelSchema }).optional(),
+  })
+  .meta({ title: 'SendRequest' });
 
-export const publishRequestSchema = z.strictObject({ account: labelSchema, eventType: labelSchema, ...content });
+export const publishRequestSchema = z
+  .strictObject({ account: labelSchema, eventType: labelSchema, ...content })
+  .meta({ title: 'PublishRequest' });
 
 export const retryOptionsSchema = z.strictObject({
   ifRound: wholeNumber(1, 2 ** 31 - 1)

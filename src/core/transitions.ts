@@ -23,7 +23,8 @@ export interface RetryCondition {
   seenRevision?: number;
 }
 
-export type Command = ({ type: 'retry' } & RetryCondition) | { type: 'cancel' };
+/** `by` is who sent it, if the signal says. */
+export type Command = (({ type: 'retry' } & RetryCondition) | { type: 'cancel' }) & { by?: string };
 
 /** A retry that was not asked of a success must not resend one that it races with. */
 const UNDELIVERED = STATUSES.filter((status) => status !== 'success');
@@ -81,16 +82,27 @@ export function assertAccepts(state: DeliveryState, type: Command['type']): void
 
 /** The state once `commands` and the expiry time have had their effect; the same object if they have none. */
 export function afterCommands(state: DeliveryState, commands: readonly Command[], now: number): DeliveryState {
+  return applyCommands(state, commands, now).next;
+}
+
+/** `taken` are the commands that had an effect. */
+export function applyCommands(
+  state: DeliveryState,
+  commands: readonly Command[],
+  now: number,
+): { next: DeliveryState; taken: Command[] } {
   let next = hasExpired(state, now) && !isFinal(state) ? cancelled(state, 'expired') : state;
+  const taken: Command[] = [];
   for (const command of commands) {
-    if (!takes(next, command.type)) continue;
-    if (command.type === 'cancel') {
-      if (next.status !== 'cancelled') next = cancelled(next, null);
-    } else if (meets(next, command) && (next === state || next.status !== 'pending')) {
-      next = newRound(next, now);
-    }
+    const hasEffect =
+      command.type === 'cancel'
+        ? next.status !== 'cancelled'
+        : meets(next, command) && (next === state || next.status !== 'pending');
+    if (!takes(next, command.type) || !hasEffect) continue;
+    next = command.type === 'cancel' ? cancelled(next, null) : newRound(next, now);
+    taken.push(command);
   }
-  return next === state ? state : revised(state, next, now);
+  return { next: next === state ? state : revised(state, next, now), taken };
 }
 
 export function meets(state: DeliveryState, condition: RetryCondition): boolean {
@@ -135,7 +147,8 @@ function newRound(state: DeliveryState, now: number): DeliveryState {
 /** The state when the delivery cannot be attempted at all; the same object if it has settled. */
 export function afterRefusal(state: DeliveryState, reason: Reason, now: number): DeliveryState {
   if (isSettled(state)) return state;
-  return revised(state, { status: 'permanently_failed', reason, nextAttemptAt: null }, now);
+  const status = reason === 'erased' ? 'cancelled' : 'permanently_failed';
+  return revised(state, { status, reason, nextAttemptAt: null }, now);
 }
 
 /** The state once `attempt` has ended. `waitMs` is the wait that follows it if another attempt is due. */

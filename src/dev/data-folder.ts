@@ -48,6 +48,10 @@ export class DataFolder {
     return join(this.path, name);
   }
 
+  databaseUrl(): string {
+    return `sqlite:${this.file('postrider.db')}`;
+  }
+
   keys(): Keys {
     return readJson(this.file('keys.json'));
   }

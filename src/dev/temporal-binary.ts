@@ -1,6 +1,6 @@
 import { execFile } from 'node:child_process';
 import { accessSync, constants, statSync } from 'node:fs';
-import { copyFile, mkdir, mkdtemp, rename, rm } from 'node:fs/promises';
+import { copyFile, mkdir, mkdtemp, rename, rm, writeFile } from 'node:fs/promises';
 import { delimiter, join } from 'node:path';
 import { promisify } from 'node:util';
 import { messageOf, PostriderError } from '../core/errors';
@@ -90,13 +90,13 @@ async function fromCondaForge(directory: string): Promise<string> {
   return join(prefix, 'bin', `temporal${EXE}`);
 }
 
-/** The SDK downloads the CLI only on the way to starting it. */
-async function fromOfficialDownload(downloadDir: string): Promise<string> {
-  const { TestWorkflowEnvironment } = await import('@temporalio/testing');
-  const version = `v${CLI_VERSION}`;
-  const environment = await TestWorkflowEnvironment.createLocal({
-    server: { executable: { type: 'cached-download', version, downloadDir } },
-  });
-  await environment.teardown();
-  return join(downloadDir, `temporal-${version}${EXE}`);
+/** From the makers' releases. Windows, too, has a `tar`, which reads their zip. */
+async function fromOfficialDownload(directory: string): Promise<string> {
+  const platform = process.platform === 'win32' ? 'windows' : process.platform;
+  const name = `temporal_cli_${CLI_VERSION}_${platform}_${process.arch === 'x64' ? 'amd64' : process.arch}.${EXE ? 'zip' : 'tar.gz'}`;
+  const answer = await fetch(`https://github.com/temporalio/cli/releases/download/v${CLI_VERSION}/${name}`);
+  if (!answer.ok) throw new Error(`its download answered ${answer.status}`);
+  await writeFile(join(directory, name), Buffer.from(await answer.arrayBuffer()));
+  await run('tar', ['-xf', name], { cwd: directory });
+  return join(directory, `temporal${EXE}`);
 }

@@ -17,11 +17,14 @@ const PRAGMAS = [
   'wal_autocheckpoint=10000',
 ];
 
-const DYNAMIC_CONFIG = {
+export const DYNAMIC_CONFIG = {
   // By default the server looks for new tasks 20 times a second, which is most of an idle delivery's time.
   'history.transferProcessorMaxPollRPS': 200,
   // By default no timer fires in under a second.
   'history.timerProcessorMaxTimeShift': '"50ms"',
+  // A closed run can be deleted only after these have passed, and an erasure waits for that.
+  'history.transferProcessorUpdateAckInterval': '"3s"',
+  'history.visibilityProcessorUpdateAckInterval': '"3s"',
   // Hands an activity to the worker that scheduled it, without a trip through the task queue.
   'system.enableActivityEagerExecution': true,
   // Accounts take turns in a task queue's backlog. The second keeps the tasks that were queued without that.

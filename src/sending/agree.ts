@@ -1,6 +1,7 @@
 import type { Identity } from '../client/deliveries';
 import { agreedState, type Known } from '../core/agreement';
 import { destinationOf } from '../core/line';
+import { about } from '../core/logger';
 import { lostRequest } from '../core/lost-request';
 import type { StoredDelivery } from '../store/delivery-log';
 import { changeDelivery } from './change';
@@ -10,7 +11,7 @@ import type { Services } from './services';
 
 /**
  * The one way in which the log and a run come back into agreement. The log is given what it has lost, as in a restore,
- * and the answer has what the run has missed. Undefined if neither the log nor Temporal has the request any more.
+ * and the answer has what the run has missed. Undefined if it was erased, or neither has the request any more.
  */
 export async function agree(
   services: Services,
@@ -21,6 +22,7 @@ export async function agree(
   for (;;) {
     const stored = await store.log.find(identity.id);
     if (!stored) {
+      if (await store.erasures.covers({ id: identity.id })) return undefined;
       if (await writeBack(services, identity, known)) continue;
       return undefined;
     }
@@ -28,7 +30,7 @@ export async function agree(
     const agreed = known ? agreedState(state, known.state) : state;
     const lost = lostRequest(state, options.policy, Date.now());
     if (agreed !== state) {
-      logger.warn({ id: state.id, from: state.status, to: agreed.status }, 'log mended');
+      logger.warn({ ...about(state), from: state.status, to: agreed.status }, 'log mended');
       await changeDelivery(services, state, agreed, { attempt: known?.attempt });
     } else if (lost) {
       await changeDelivery(services, state, lost.next, { attempt: lost.attempt });
@@ -48,7 +50,7 @@ async function writeBack(services: Services, identity: Identity, known?: Known):
   // The endpoint may have another policy by now.
   const options = plan.problem || !known?.policy ? plan.options : { ...plan.options, policy: known.policy };
   const state = known ? { ...known.state, sendingSince: null } : plan.state;
-  services.logger.warn({ id: identity.id }, 'delivery written back');
+  services.logger.warn(about(state), 'delivery written back');
   await services.store.log.insert(state, options, Buffer.from(request.body), known?.attempt);
   return true;
 }

@@ -29,6 +29,7 @@ export async function admitBatch(
   await runs.intake?.rightOfWay.standAside();
   const keyed = (among: Item<DeliveryRequest>[]) => among.filter(({ request }) => request.idempotencyKey !== undefined);
   const repeats = await findRepeats(store, keyed(items));
+  const erased = await store.erasures.among(keyed(items));
   const addressees = await findAddressees(
     services,
     items.map(({ request }) => request),
@@ -38,7 +39,7 @@ export async function admitBatch(
   const plan = ({ id, request }: Item<DeliveryRequest>): NewDelivery[] => {
     const isConflict = repeats.get(id)?.isConflict || (bodies.get(id) ?? request.body) !== request.body;
     if (isConflict) throw idempotencyConflict(id);
-    const isRepeat = repeats.has(id) || bodies.has(id);
+    const isRepeat = repeats.has(id) || erased.has(id) || bodies.has(id);
     bodies.set(id, request.body);
     if (isRepeat) return [];
     const planned = planAmong(catalog, addressees, { id, kind: 'webhook', createdAt: clock.start }, request);

@@ -66,7 +66,7 @@ export function planAmong(
   identity: Identity,
   request: Omit<DeliveryRequest, 'body'>,
 ): Plan {
-  const { endpointId, contentType, headers, notify } = request;
+  const { endpointId, contentType, headers, notify, traceparent } = request;
   const { endpoint, owner } = addressees.get(endpointId ?? '') ?? {};
   const account = request.account ?? owner ?? null;
   // Nothing of another account's endpoint shows in this account's delivery.
@@ -91,7 +91,13 @@ export function planAmong(
   if (request.expiresAt) state.expiresAt = toIso(Date.parse(request.expiresAt));
   if (problem) state.lastError = `It waits for a worker that has the policy ${quote(name)}.`;
   const unresolved = problem && { policy: request.policy, maxAttempts: request.maxAttempts };
-  return { state, options: { policy, contentType, headers, notify, unresolved }, waitMs, endpoint, problem };
+  return {
+    state,
+    options: { policy, contentType, headers, notify, traceparent, unresolved },
+    waitMs,
+    endpoint,
+    problem,
+  };
 }
 
 function policyOrStandIn(

@@ -1,9 +1,10 @@
 import { publishThroughWorker, startDelivery } from '../client/start-once';
 import { type Item, inPages, MAX_BATCH_BYTES } from '../core/batch';
-import { eachAt, idempotencyConflict } from '../core/errors';
+import { eachAt, erased, idempotencyConflict } from '../core/errors';
 import type { Recipient } from '../core/event';
 import { deliveryId, eventId, randomId } from '../core/ids';
 import type { DeliveryRequest, EventRequest, Published } from '../core/request';
+import { inSendingSpan } from '../core/tracing';
 import type { StoredEvent } from '../store/events';
 import { admitBatch, OrderedClock } from './batch';
 import { findRepeat, findRepeats } from './repeats';
@@ -13,7 +14,11 @@ import type { Services } from './services';
 type CheckEach = (items: Item<EventRequest>[], check: (item: Item<EventRequest>) => void) => void;
 
 /** Sends an event to each endpoint that takes it, with a workflow for each delivery. */
-export async function publishEvent(services: Services, request: EventRequest): Promise<Published> {
+export function publishEvent(services: Services, request: EventRequest): Promise<Published> {
+  return inSendingSpan('postrider.publish', request, (traced) => publish(services, traced));
+}
+
+async function publish(services: Services, request: EventRequest): Promise<Published> {
   const [endpointIds = []] = await services.store.endpoints.subscribers([request]);
   if (endpointIds.length > 1) return publishThroughWorker(services.runs, request);
   // One start cannot be left half done, so the usual account is spared a second workflow.
@@ -40,12 +45,15 @@ export async function publishBatch(services: Services, items: Item<EventRequest>
 
 export async function recordEvent(services: Services, id: string, request: EventRequest): Promise<StoredEvent> {
   const [event] = await recordEvents(services, [{ id, request }], (all, check) => all.forEach(check));
-  return event as StoredEvent;
+  if (!event) throw erased(id);
+  return event;
 }
 
 /** Starts an event's delivery to one endpoint, unless it has been. */
 export async function deliverEvent({ store, runs }: Services, event: StoredEvent, recipient: Recipient): Promise<void> {
   const { id, request } = deliveryOf(event, recipient);
+  if (await store.erasures.covers({ ...event.request, id: event.id, createdAt: event.createdAt }))
+    throw erased(event.id);
   // The log knows a key for longer than Temporal does.
   if (!(await findRepeat(store, id, request))) await startDelivery(runs, 'webhook', request, id);
 }
@@ -55,7 +63,7 @@ export function recipientOf(idOfEvent: string, endpointId: string): Recipient {
   return { id: deliveryId('webhook', { endpointId, idempotencyKey: idOfEvent }), endpointId };
 }
 
-/** Stores each event with the recipients that it has now. One that is there keeps its own, or is a conflict. */
+/** Stores each event with the recipients that it has now. One that is there keeps its own, or is a conflict; one that was erased is left out. */
 async function recordEvents(
   services: Services,
   items: Item<EventRequest>[],
@@ -63,7 +71,8 @@ async function recordEvents(
 ): Promise<StoredEvent[]> {
   const { store } = services;
   const events = await store.events.findAll(items.map(({ id }) => id));
-  const unseen = items.filter(({ id }) => !events.has(id));
+  const gone = await store.erasures.among(items.filter(({ id }) => !events.has(id)));
+  const unseen = items.filter(({ id }) => !events.has(id) && !gone.has(id));
   const subscribers = await store.endpoints.subscribers(unseen.map(({ request }) => request));
   const clock = new OrderedClock();
   const fresh: StoredEvent[] = [];
@@ -86,6 +95,7 @@ async function recordEvents(
     keyed.flatMap((event) => event.recipients.map((each) => deliveryOf(event, each))),
   );
   checkEach(items, ({ id, request }) => {
+    if (gone.has(id)) return;
     const { request: first, recipients } = events.get(id) as StoredEvent;
     const differs = first.eventType !== request.eventType || first.body !== request.body;
     if (differs || recipients.some((each) => repeats.get(each.id)?.isConflict)) throw idempotencyConflict(id);
@@ -94,7 +104,7 @@ async function recordEvents(
   // Another publish with one of these keys may have come between the look and the write.
   if ((await store.events.insert(fresh)).size < fresh.length) return recordEvents(services, items, checkEach);
   await clock.passed();
-  return [...new Set(items.map(({ id }) => events.get(id) as StoredEvent))];
+  return [...new Set(items.flatMap(({ id }) => events.get(id) ?? []))];
 }
 
 function deliveryOf({ id: idOfEvent, request }: StoredEvent, { id, endpointId }: Recipient): Item<DeliveryRequest> {

@@ -2,6 +2,7 @@ import { kindOf, knownBy, refusalOf } from '../client/run-state';
 import { isOpen } from '../client/runs';
 import { isFinal, isSettled } from '../core/delivery';
 import { awaitsCall, hasCall } from '../core/line';
+import { about } from '../core/logger';
 import { SIGNALS } from '../core/temporal-names';
 import { afterRefusal } from '../core/transitions';
 import type { StoredDelivery } from '../store/delivery-log';
@@ -68,7 +69,7 @@ async function finishForRun(
   if (owesAnnouncement) await store.log.noteAnnouncement(state, 'owed');
   const terminated = afterRefusal(state, 'terminated', Date.now());
   if (isTerminated && (await changeDelivery(services, state, terminated, { owesAnnouncement: true }))) {
-    logger.warn({ id: state.id }, 'workflow terminated');
+    logger.warn(about(state), 'workflow terminated');
   }
   return store.log.find(state.id);
 }

@@ -1,5 +1,5 @@
 import type { Item } from '../core/batch';
-import { idempotencyConflict } from '../core/errors';
+import { erased, idempotencyConflict } from '../core/errors';
 import type { DeliveryRequest } from '../core/request';
 import type { StoredDelivery } from '../store/delivery-log';
 import type { Store } from '../store/store';
@@ -32,7 +32,7 @@ export async function findRepeats(
   return repeats;
 }
 
-/** The delivery that this request has made already, if any. Throws if the log has its id for another request. */
+/** The delivery that this request has made already, if any. Throws if its id is another request's, or was erased. */
 export async function findRepeat(
   store: Store,
   id: string,
@@ -40,5 +40,6 @@ export async function findRepeat(
 ): Promise<StoredDelivery | undefined> {
   const repeat = (await findRepeats(store, [{ id, request }])).get(id);
   if (repeat?.isConflict) throw idempotencyConflict(id);
+  if (!repeat && (await store.erasures.covers({ id }))) throw erased(id);
   return repeat?.stored;
 }

@@ -11,4 +11,6 @@ export interface Services {
   calls: Calls;
   catalog: PolicyCatalog;
   logger: Logger;
+  /** Who acts, for the audit trail. */
+  actor: string;
 }

@@ -4,7 +4,7 @@ import type { Call } from '../core/line';
 import type { RetryCondition } from '../core/transitions';
 import type { Database } from './database';
 import { batchOf, type RequestOptions, toPresentState, toState } from './delivery-rows';
-import { addMissingAttempt, type Change, changeDeliveries, dropSpentRetry, insertDeliveries } from './delivery-writes';
+import { addAttempts, type Change, changeDeliveries, dropSpentRetry, insertDeliveries } from './delivery-writes';
 import { overIds } from './sets';
 import type { Row } from './tables';
 
@@ -83,9 +83,9 @@ export class DeliveryLog {
     return this.database.write((transaction) => changeDeliveries(transaction, changes));
   }
 
-  /** For an attempt whose outcome reached the log before it, from someone who knew only the state. */
+  /** For an attempt that changes no state, as when a cancel has overtaken it. */
   addMissingAttempt(state: DeliveryState, attempt: Attempt): Promise<void> {
-    return this.database.write((transaction) => addMissingAttempt(transaction, state, attempt));
+    return this.database.write((transaction) => addAttempts(transaction, [{ state, attempt }], 'keep'));
   }
 
   /** Notes a retry that was accepted, so that reads show its round before the run has written it; or forgets it. */

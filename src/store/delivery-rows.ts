@@ -7,7 +7,7 @@ import type { Columns } from './sets';
 import type { Row } from './tables';
 
 /** The part of a request that is neither its body nor in its state. */
-export interface RequestOptions extends Pick<DeliveryRequest, 'contentType' | 'headers' | 'notify'> {
+export interface RequestOptions extends Pick<DeliveryRequest, 'contentType' | 'headers' | 'notify' | 'traceparent'> {
   policy: Policy;
   /** What was asked for, while `policy` only stands in for one that the admitting worker lacked. */
   unresolved?: Pick<DeliveryRequest, 'policy' | 'maxAttempts'>;

@@ -1,6 +1,8 @@
 // The log's two writes. Each takes a set of deliveries, and a single one is a set of one.
+import type { Act } from '../core/audit';
 import { type Attempt, type DeliveryState, isSettled } from '../core/delivery';
 import { type Call, destinationOf } from '../core/line';
+import { addAct } from './audit';
 import {
   ATTEMPT_COLUMNS,
   CHANGING_COLUMNS,
@@ -11,10 +13,12 @@ import {
   toPresentState,
 } from './delivery-rows';
 import { countAttempts } from './endpoint-stats';
+import { followHealth } from './health';
 import { followChanges } from './lines';
 import { LockedLines } from './locked-line';
-import { columnName, insertRows, namesOf, overRows } from './sets';
+import { columnName, insertRows, namesOf, overIds, overRows } from './sets';
 import type { Row, Sql } from './tables';
+import { addTombstones, erasedAmong } from './tombstones';
 
 export interface NewDelivery {
   state: DeliveryState;
@@ -30,6 +34,10 @@ export interface Companions {
   attempt?: Attempt;
   /** Until when that attempt's answer holds the whole destination. */
   holdUntil?: number;
+  /** Of that attempt's policy. */
+  disableAfterMs?: number | null;
+  /** The retries and cancels that led to it. */
+  acts?: Pick<Act, 'actor' | 'action'>[];
   options?: RequestOptions;
   owesAnnouncement?: boolean;
 }
@@ -43,7 +51,7 @@ export interface Change extends Companions {
 const NEW_COLUMNS = { ...IDENTITY_COLUMNS, ...CHANGING_COLUMNS, hasPlace: 'integer', batchId: 'text' } as const;
 const REQUEST_COLUMNS = { deliveryId: 'text', options: 'text', body: 'bytea' } as const;
 
-/** Returns the ids that were free. Places under an ordering key are given in the order of `deliveries`. */
+/** Returns the ids that were free, which an erased one's never is. Places under an ordering key are given in the order of `deliveries`. */
 export async function insertDeliveries(
   transaction: Sql,
   deliveries: NewDelivery[],
@@ -61,6 +69,14 @@ export async function insertDeliveries(
     'on conflict do nothing returning id',
   );
   const ids = new Set(added.map(({ id }) => id));
+  // After the insert, which waits for an erasure that is just deleting the same row.
+  const erased = await erasedAmong(
+    transaction,
+    rows.filter(({ id }) => ids.has(id)),
+  );
+  await overIds(transaction, erased, (list) => `delete from deliveries where id in ${list}`);
+  await addTombstones(transaction, [...erased]);
+  for (const id of erased) ids.delete(id);
   const fresh = deliveries.filter(({ state }) => ids.has(state.id));
   const requests = fresh.map(({ state, options, body }) => ({
     deliveryId: state.id,
@@ -118,7 +134,7 @@ export async function changeDeliveries(
       returning id, account, ordering_key, may_have_arrived, pending_retry, has_place`,
   );
   const byId = new Map(rows.map((row) => [row.id, row]));
-  const made = changes.flatMap(({ seen, next, attempt, holdUntil, options }) => {
+  const made = changes.flatMap(({ seen, next, attempt, holdUntil, disableAfterMs, acts, options }) => {
     const row = byId.get(next.id);
     if (!row) return [];
     const { account, orderingKey, pendingRetry } = row;
@@ -135,6 +151,8 @@ export async function changeDeliveries(
         state,
         attempt,
         holdUntil,
+        disableAfterMs,
+        acts,
         options,
         pendingRetry,
         hasPlace: row.hasPlace === 1,
@@ -143,7 +161,8 @@ export async function changeDeliveries(
     ];
   });
 
-  for (const { state, options, pendingRetry } of made) {
+  for (const { state, options, pendingRetry, acts = [] } of made) {
+    for (const act of acts) await addAct(transaction, { ...act, target: state.id, account: state.account });
     if (pendingRetry !== null) await dropSpentRetry(transaction, { ...fromState(state), pendingRetry });
     if (!options) continue;
     await transaction
@@ -166,24 +185,25 @@ export async function dropSpentRetry(transaction: Sql, row: Parameters<typeof to
   await transaction.updateTable('deliveries').set({ pendingRetry: null }).where('id', '=', row.id).execute();
 }
 
-/** An answer that comes late takes the place of the entry that gave it up for lost. */
-const OVER_LOST_ATTEMPT = `on conflict (delivery_id, round, number) do update set (${namesOf(ATTEMPT_COLUMNS)}) = (${namesOf(ATTEMPT_COLUMNS, 'excluded.')})`;
+const NAMES = namesOf(ATTEMPT_COLUMNS);
+const ON_CONFLICT = {
+  /** An answer that comes late takes the place of the entry that gave it up for lost. */
+  replace: `on conflict (delivery_id, round, number) do update set (${NAMES}) = (${namesOf(ATTEMPT_COLUMNS, 'excluded.')})`,
+  keep: 'on conflict do nothing returning round',
+};
 
-async function addAttempts(transaction: Sql, deliveries: { state: DeliveryState; attempt?: Attempt }[]): Promise<void> {
-  const ended = deliveries.flatMap(({ state, attempt }) => (attempt ? [{ state, attempt }] : []));
-  const rows = ended.map(({ state, attempt }) => fromAttempt(state.id, attempt));
-  await insertRows(transaction, 'attempts', ATTEMPT_COLUMNS, rows, OVER_LOST_ATTEMPT);
-  await countAttempts(transaction, ended);
-}
-
-export async function addMissingAttempt(transaction: Sql, state: DeliveryState, attempt: Attempt): Promise<void> {
-  const rows = [fromAttempt(state.id, attempt)];
-  const added = await insertRows(
-    transaction,
-    'attempts',
-    ATTEMPT_COLUMNS,
-    rows,
-    'on conflict do nothing returning round',
+/** `keep` is for a single attempt that the log may have already. */
+export async function addAttempts(
+  transaction: Sql,
+  deliveries: (Companions & { state: DeliveryState })[],
+  onConflict: keyof typeof ON_CONFLICT = 'replace',
+): Promise<void> {
+  const ended = deliveries.flatMap(({ state, attempt, disableAfterMs }) =>
+    attempt ? [{ state, attempt, disableAfterMs }] : [],
   );
-  if (added.length > 0) await countAttempts(transaction, [{ state, attempt }]);
+  const rows = ended.map(({ state, attempt }) => fromAttempt(state.id, attempt));
+  const added = await insertRows(transaction, 'attempts', ATTEMPT_COLUMNS, rows, ON_CONFLICT[onConflict]);
+  if (onConflict === 'keep' && added.length === 0) return;
+  await countAttempts(transaction, ended);
+  await followHealth(transaction, ended);
 }

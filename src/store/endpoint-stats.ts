@@ -90,18 +90,6 @@ export class EndpointStats {
     return endpoints.map((endpoint) => ({ ...endpoint, health: counts.get(endpoint.id) ?? NO_ATTEMPTS }));
   }
 
-  async succeededAfter(endpointId: string, time: number): Promise<boolean> {
-    const row = await this.database.sql
-      .selectFrom('endpointStats')
-      .select('hour')
-      .where('endpointId', '=', endpointId)
-      .where('hour', '>=', hourOf(time))
-      .where('lastSuccessAt', '>', time)
-      .limit(1)
-      .executeTakeFirst();
-    return row !== undefined;
-  }
-
   private async totals(
     group: 'hour' | 'endpointId',
     endpointIds: string[],

@@ -29,7 +29,10 @@ type ClearEndpoint = Omit<
   'hasBasicAuth' | 'hasOauth2' | 'hasCa' | 'hasClientCertificate' | 'signing' | 'publicKey' | 'oldSecretUntil'
 >;
 
-export type EndpointSettings = Omit<ClearEndpoint, 'id' | 'headerNames' | 'failingSince' | 'createdAt' | 'updatedAt'>;
+export type EndpointSettings = Omit<
+  ClearEndpoint,
+  'id' | 'headerNames' | 'failingSince' | 'missedSince' | 'createdAt' | 'updatedAt'
+>;
 
 export interface EndpointContent {
   settings: EndpointSettings;
@@ -52,7 +55,7 @@ export interface Recipient extends ClearEndpoint {
 }
 
 export class Endpoints {
-  private readonly owners = new LRUCache<string, string>({ max: 20_000 });
+  private readonly owners = new LRUCache<string, string>({ maxSize: 20_000, sizeCalculation: () => 1 });
 
   constructor(
     private readonly database: Database,
@@ -122,19 +125,14 @@ export class Endpoints {
   }
 
   /** Creates or changes an endpoint from what is stored, with no other change in between. */
-  async save(id: string, edit: Edit, onlyIf?: OnlyIf): Promise<EndpointChange> {
-    const change = await this.database.write((transaction) => this.saveIn(transaction, id, edit, onlyIf));
-    this.owners.set(id, change.after.account);
-    return change;
+  save(id: string, edit: Edit, onlyIf?: OnlyIf): Promise<EndpointChange> {
+    return this.database.write((transaction) => this.saveIn(transaction, id, edit, onlyIf));
   }
 
-  /** Returns false if there was none; or with `onlyIfUnlocked`, none that is not locked. */
-  async delete(id: string, onlyIfUnlocked = false): Promise<boolean> {
-    const deletion = this.database.sql.deleteFrom('endpoints').where('id', '=', id);
-    return (
-      (await deletion.$if(onlyIfUnlocked, (query) => query.where('locked', '=', 0)).executeTakeFirst()).numDeletedRows >
-      0
-    );
+  /** Returns its account, or undefined if there was none; with `onlyIfUnlocked`, none that is not locked. */
+  async delete(id: string, onlyIfUnlocked = false): Promise<string | undefined> {
+    const deletion = this.database.sql.deleteFrom('endpoints').where('id', '=', id).returning('account');
+    return (await deletion.$if(onlyIfUnlocked, (query) => query.where('locked', '=', 0)).executeTakeFirst())?.account;
   }
 
   private async saveIn(transaction: Sql, id: string, edit: Edit, onlyIf?: OnlyIf): Promise<EndpointChange> {
@@ -169,11 +167,12 @@ export class Endpoints {
       policy: settings.policy && JSON.stringify(settings.policy),
       maxAttempts: settings.maxAttempts,
       headerNames: JSON.stringify(Object.keys(credentials.headers)),
-      credentials: this.vault.seal(id, credentials),
+      credentials: await this.vault.seal({ engine: this.database.engine, sql: transaction }, id, credentials),
       active: Number(settings.active),
       rateLimit: settings.rateLimit,
       maxConcurrency: settings.maxConcurrency,
       updatedAt: Date.now(),
+      ...healthAfter(stored, settings),
     };
     const saved = await transaction
       .insertInto('endpoints')
@@ -200,6 +199,15 @@ export class Endpoints {
       oldSecretUntil: overlapEnd > Date.now() ? toIso(overlapEnd) : null,
     };
   }
+}
+
+function healthAfter(
+  stored: Row<'endpoints'> | undefined,
+  { active, url }: EndpointSettings,
+): Partial<Row<'endpoints'>> {
+  if (!active) return { missedSince: stored?.missedSince ?? stored?.failuresSince ?? Date.now() };
+  // Failures from before an activation, or at another address, do not count toward the next deactivation.
+  return stored?.active && stored.url === url ? {} : { failuresSince: null, hasLapsed: 0 };
 }
 
 /** Whoever is called may be asleep under the old limits, or under a pause that another server asked for. */
@@ -274,6 +282,7 @@ function clearPartOf(row: Row<'endpoints'>): ClearEndpoint {
     rateLimit: row.rateLimit,
     maxConcurrency: row.maxConcurrency,
     failingSince: row.failingSince === null ? null : toIso(row.failingSince),
+    missedSince: row.missedSince === null ? null : toIso(row.missedSince),
     createdAt: toIso(row.createdAt),
     updatedAt: toIso(row.updatedAt),
   };

@@ -20,7 +20,7 @@ export interface StoredEvent {
 const SUMMARY = ['id', 'account', 'eventType', 'reference', 'orderingKey', 'recipientCount', 'createdAt'] as const;
 const COLUMNS = {
   ...{ id: 'text', account: 'text', eventType: 'text', reference: 'text', orderingKey: 'text', contentType: 'text' },
-  ...{ recipientCount: 'integer', createdAt: 'bigint', recipients: 'text', body: 'bytea' },
+  ...{ recipientCount: 'integer', createdAt: 'bigint', recipients: 'text', body: 'bytea', traceparent: 'text' },
 } satisfies Columns<Row<'events'>>;
 
 export class Events {
@@ -30,13 +30,13 @@ export class Events {
   async insert(events: StoredEvent[]): Promise<Set<string>> {
     if (events.length === 0) return new Set();
     const rows = events.map(({ id, request, createdAt, recipients }) => {
-      const { account, eventType, reference, orderingKey, contentType } = request;
+      const { account, eventType, reference, orderingKey, contentType, traceparent } = request;
       const content = {
         recipientCount: recipients.length,
         recipients: toLines(recipients),
         body: Buffer.from(request.body),
       };
-      return { id, account, eventType, reference, orderingKey, contentType, createdAt, ...content };
+      return { id, account, eventType, reference, orderingKey, contentType, traceparent, createdAt, ...content };
     });
     const added = await this.database.write((transaction) =>
       insertRows<(typeof rows)[number], { id: string }>(
@@ -71,6 +71,12 @@ export class Events {
         .where('id', '=', id)
         .execute(),
     );
+  }
+
+  /** Release 0.1.0 stored none. */
+  async storedSince(): Promise<number> {
+    const query = this.database.sql.selectFrom('meta').select('value').where('name', '=', 'events_stored_since');
+    return Number((await query.executeTakeFirstOrThrow()).value);
   }
 
   /** Newest first. */
@@ -108,6 +114,7 @@ function toStored(row: Row<'events'>): StoredEvent {
     reference: row.reference ?? undefined,
     orderingKey: row.orderingKey ?? undefined,
     contentType: row.contentType ?? undefined,
+    traceparent: row.traceparent ?? undefined,
   };
   const request = { account, eventType, ...labels, body: row.body.toString() };
   return { id, request, createdAt, recipients: fromLines(row.recipients), replays: fromLines(row.replays) };

@@ -2,8 +2,6 @@ import type { DeliveryState, Reason } from '../core/delivery';
 import type { Database } from './database';
 import type { Row } from './tables';
 
-/** The reasons that say something of the receiver, and not of a switch that the operator set. */
-const RECEIVER_REASONS: Reason[] = ['exhausted', 'rejected', 'blocked_destination'];
 const SAMPLE_SIZE = 20;
 
 export interface UnreportedFailures {
@@ -13,7 +11,7 @@ export interface UnreportedFailures {
   sample: Pick<Row<'failures'>, 'deliveryId' | 'round'>[];
 }
 
-/** Recent permanent failures of webhooks, and which endpoints the operator has been told are failing. */
+/** Recent permanent failures of webhooks, until the operator has been told of them. */
 export class Failures {
   constructor(private readonly database: Database) {}
 
@@ -52,27 +50,5 @@ export class Failures {
   async markReported(destination: string, until: number): Promise<void> {
     const update = this.database.sql.updateTable('failures').set({ reported: 1 }).where('reported', '=', 0);
     await update.where('destination', '=', destination).where('at', '<=', until).execute();
-  }
-
-  /** The receiver's own failures after `since`. */
-  async recent(destination: string, since: number): Promise<{ count: number; lastAt: number | null }> {
-    return await this.database.sql
-      .selectFrom('failures')
-      .select(({ fn }) => [fn.countAll<number>().as('count'), fn.max<number | null>('at').as('lastAt')])
-      .where('destination', '=', destination)
-      .where('reported', 'in', [0, 1])
-      .where('at', '>', since)
-      .where('reason', 'in', RECEIVER_REASONS)
-      .executeTakeFirstOrThrow();
-  }
-
-  condition(endpointId: string): Promise<Pick<Row<'endpoints'>, 'failingSince' | 'recoveredAt'> | undefined> {
-    const query = this.database.sql.selectFrom('endpoints').select(['failingSince', 'recoveredAt']);
-    return query.where('id', '=', endpointId).executeTakeFirst();
-  }
-
-  async setFailing(endpointId: string, failing: boolean, now: number): Promise<void> {
-    const changes = failing ? { failingSince: now } : { failingSince: null, recoveredAt: now };
-    await this.database.sql.updateTable('endpoints').set(changes).where('id', '=', endpointId).execute();
   }
 }

@@ -45,8 +45,32 @@ export class Jobs {
     return unendedByTokens(this.database.sql, account);
   }
 
-  async noteEnded(id: string): Promise<void> {
-    await this.database.sql.updateTable('jobs').set({ hasEnded: 1 }).where('id', '=', id).execute();
+  unendedErasures(): Promise<Row<'jobs'>[]> {
+    return this.database.sql
+      .selectFrom('jobs')
+      .selectAll()
+      .where('type', '=', 'erasure')
+      .where('hasEnded', '=', 0)
+      .execute();
+  }
+
+  /** The bulk retries that searched this account, or every one, by a reference. */
+  byReference(account: string): Promise<Row<'jobs'>[]> {
+    return this.database.sql
+      .selectFrom('jobs')
+      .selectAll()
+      .where('type', '=', 'bulkRetry')
+      .where((row) => row.or([row('account', '=', account), row('account', 'is', null)]))
+      .where('scope', 'like', '%"reference":%')
+      .execute();
+  }
+
+  async noteEnded(id: string, changes: { scope?: null } = {}): Promise<void> {
+    await this.database.sql
+      .updateTable('jobs')
+      .set({ hasEnded: 1, ...changes })
+      .where('id', '=', id)
+      .execute();
   }
 }
 

@@ -9,10 +9,11 @@ import { lines } from './migrations/004-lines';
 import { jobs } from './migrations/005-jobs';
 import { eventsAndBatches } from './migrations/006-events-and-batches';
 import { merchants } from './migrations/007-merchants';
+import { operating } from './migrations/008-operating';
 import type { Sql } from './tables';
 
 /** A released migration never changes. Add the next one at the end. */
-const MIGRATIONS = [initial, endpointOwners, doubtAndAgreement, lines, jobs, eventsAndBatches, merchants];
+const MIGRATIONS = [initial, endpointOwners, doubtAndAgreement, lines, jobs, eventsAndBatches, merchants, operating];
 
 /** "post" in ASCII: any number would do that other programs are unlikely to lock. */
 const POSTGRES_LOCK = 0x706f7374;
@@ -29,9 +30,7 @@ export async function migrate({ engine, sql: connection, write }: Database): Pro
       await sql`select pg_advisory_xact_lock(${POSTGRES_LOCK})`.execute(transaction);
     }
     await sql`create table if not exists meta (name text primary key, value text not null)`.execute(transaction);
-    const version = await versionOf(transaction);
-    const problem = problemWith(version);
-    if (problem) throw problem;
+    const version = await assertKnownSchema(transaction);
     const bytes = engine === 'postgres' ? 'bytea' : 'blob';
     for (const statement of MIGRATIONS.slice(version).flatMap((migration) => migration(bytes))) {
       await sql.raw(statement).execute(transaction);
@@ -45,18 +44,11 @@ export async function migrate({ engine, sql: connection, write }: Database): Pro
   });
 }
 
-/** Why this release cannot work on the database's schema, if it cannot. */
-export async function schemaProblem(connection: Sql): Promise<PostriderError | undefined> {
-  return problemWith(await versionOf(connection));
-}
-
-async function versionOf(connection: Sql): Promise<number> {
+/** Returns the schema's version, unless that is newer than this release. */
+export async function assertKnownSchema(connection: Sql): Promise<number> {
   const stored = await connection.selectFrom('meta').select('value').where('name', '=', 'schema').executeTakeFirst();
-  return Number(stored?.value ?? 0);
-}
-
-function problemWith(version: number): PostriderError | undefined {
-  if (version <= MIGRATIONS.length) return undefined;
+  const version = Number(stored?.value ?? 0);
+  if (version <= MIGRATIONS.length) return version;
   const message = `The database has schema ${version}, and this Postrider knows up to ${MIGRATIONS.length}. Upgrade Postrider.`;
-  return new PostriderError('invalid_settings', message);
+  throw new PostriderError('invalid_settings', message);
 }

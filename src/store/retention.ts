@@ -1,8 +1,10 @@
 import { DAY, HOUR } from '../core/time';
 import type { Database } from './database';
 
-/** Longer than any alert window, and than the longest gap between two reports. */
+/** Longer than the longest gap between two reports. */
 const KEEP_FAILURES_MS = 2 * DAY;
+/** A yearly review must find a whole year. */
+const KEEP_AUDIT_MS = 400 * DAY;
 
 /** Deletes what is past its time. */
 export class Retention {
@@ -44,6 +46,10 @@ export class Retention {
     await sql
       .deleteFrom('jobs')
       .where('createdAt', '<', Math.min(cutoff, now - 30 * DAY))
+      .execute();
+    await sql
+      .deleteFrom('audit')
+      .where('createdAt', '<', Math.min(cutoff, now - KEEP_AUDIT_MS))
       .execute();
     await sql.deleteFrom('tokens').where('expiresAt', '<', now).execute();
   }

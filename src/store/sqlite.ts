@@ -19,6 +19,8 @@ export async function openSqlite(file: string): Promise<Database> {
   // A checkpoint holds up the commit that sets it off. By default that is one delivery in 30.
   connection.pragma('wal_autocheckpoint = 20000');
   connection.pragma('foreign_keys = ON');
+  // Or what is erased would stay in the file's free space.
+  connection.pragma('secure_delete = ON');
   const statements = new LRUCache<string, Sqlite.Statement>({
     max: 400,
     memoMethod: (text) => connection.prepare(text),

@@ -1,5 +1,6 @@
 import type { ExpressionBuilder, Generated, Kysely, Selectable } from 'kysely';
-import type { Access } from '../core/access';
+import type { Access, Role } from '../core/access';
+import type { Act } from '../core/audit';
 import type { AttemptErrorCode, DeliveryState, Reason, WaitingFor } from '../core/delivery';
 import type { Stage } from '../core/line';
 
@@ -22,6 +23,12 @@ export interface Tables {
   meta: { name: string; value: string };
   accounts: { id: string; webhooksSupported: number };
   tokens: { hash: string; account: string; access: Access; expiresAt: number };
+  operatorKeys: { id: string; name: string; role: Role; hash: string; createdAt: number };
+  audit: Act & { id: string; createdAt: number };
+  /** For good: the id of each delivery and event that was erased, and a hash for each erasure's scope. */
+  tombstones: { name: string; erasedAt: number };
+  /** Workflows whose histories hold something erased, until Temporal has deleted them. */
+  doomedRuns: { workflowId: string };
   eventTypes: { name: string; description: string; example: string | null };
   endpoints: {
     id: string;
@@ -43,8 +50,14 @@ export interface Tables {
     active: number;
     rateLimit: number | null;
     maxConcurrency: number | null;
+    /** The first failure since its last success. */
+    failuresSince: number | null;
+    /** That time as the operator was told it. They are told of the recovery once `recoveredAt` is later. */
     failingSince: number | null;
     recoveredAt: Generated<number>;
+    /** 1 from the failure that passed a policy's `disableAfterMs`, until it has been deactivated. */
+    hasLapsed: Generated<number>;
+    missedSince: number | null;
     createdAt: number;
     updatedAt: number;
   };
@@ -76,6 +89,7 @@ export interface Tables {
     reference: string | null;
     orderingKey: string | null;
     contentType: string | null;
+    traceparent: string | null;
     recipientCount: number;
     createdAt: number;
     /** A line for each, with the ids of the delivery and of the endpoint, so that SQL can add one. */

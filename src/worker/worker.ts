@@ -1,19 +1,27 @@
+import { setTimeout } from 'node:timers/promises';
 import { Client } from '@temporalio/client';
-import { type DataConverter, type NativeConnection, Worker } from '@temporalio/worker';
+import {
+  type DataConverter,
+  type NativeConnection,
+  type WorkerOptions as TemporalWorkerOptions,
+  Worker,
+} from '@temporalio/worker';
 import type { Registry } from 'prom-client';
 import { createActivities } from '../../activities';
 import { AttemptSupervisor } from '../../activities/attempt-supervisor';
 import { BatchRoom } from '../../activities/batch-room';
-import type { AlertSettings } from '../../activities/deps';
+import type { ActivityDeps } from '../../activities/deps';
+import { reviewHealth } from '../../activities/endpoint-health';
 import { KeptOutcomes } from '../../activities/kept-outcomes';
 import { BUSY } from '../../activities/load';
 import { Admin, type AdminOptions, createServices } from '../admin/admin';
 import { PostriderClient } from '../client/client';
 import { Intake } from '../client/intake';
 import { HEARTBEAT_TIMEOUT_MS, heartbeatIntervalMs } from '../core/attempt-protocol';
-import { PostriderError } from '../core/errors';
+import { ACTORS } from '../core/audit';
+import { hasCode, messageOf, PostriderError } from '../core/errors';
 import { batchQueue, overflowQueue } from '../core/temporal-names';
-import { DAY, HOUR, SECOND } from '../core/time';
+import { DAY, MINUTE, SECOND } from '../core/time';
 import { AccessTokens } from '../http/access-tokens';
 import { AddressGuard, type Resolver } from '../http/address-guard';
 import { Sender } from '../http/sender';
@@ -23,6 +31,7 @@ import { type Capacity, capacityOf } from './capacity';
 import { createMetrics } from './metrics';
 import { ensureMaintenanceSchedule, ensureSearchAttributes } from './namespace-setup';
 import { RationedSlots } from './rationed-slots';
+import { assertSupportedSdk } from './sdk-version';
 
 /** Beside the attempts: steps that wait for the database, pages of jobs, and callers' activities. */
 const OTHER_ACTIVITIES = 200;
@@ -33,10 +42,12 @@ const OTHER_ACTIVITIES = 200;
 const OVERFLOW_RATION = { least: 0, busyAt: BUSY, gapMs: { busy: 333, idle: 25 } };
 /** A few batches keep a process busy. It takes more only while those are waiting for their receivers. */
 const BATCH_RATION = { least: 3, most: 64, busyAt: 0.7, gapMs: { busy: 2 * SECOND, idle: 100 } };
-const SCHEMA_CHECK_MS = 5 * SECOND;
+const ROUTINE_MS = 3 * SECOND;
 export const DEFAULT_SHUTDOWN_GRACE_MS = 30 * SECOND;
 
-export interface WorkerOptions extends Omit<AdminOptions, 'client'> {
+export interface WorkerOptions
+  extends Omit<AdminOptions, 'client'>,
+    Pick<TemporalWorkerOptions, 'interceptors' | 'sinks'> {
   connection: NativeConnection;
   /** Default: `default`. */
   namespace?: string;
@@ -53,8 +64,8 @@ export interface WorkerOptions extends Omit<AdminOptions, 'client'> {
   resolver?: Resolver;
   /** How long the log keeps a delivery after its last change. Default: 90 days. */
   retentionMs?: number;
-  /** Default: 10 permanent failures within an hour. */
-  alerts?: Partial<AlertSettings>;
+  /** An endpoint is failing once it has had nothing but failures for this long. Default: 15 minutes. */
+  failingAfterMs?: number;
   /** How long requests in flight may go on after `shutdown()`. Default: 30 s. */
   shutdownGraceMs?: number;
 }
@@ -76,7 +87,8 @@ export interface PostriderWorker {
 }
 
 export async function createWorker(options: WorkerOptions): Promise<PostriderWorker> {
-  const { connection, namespace, dataConverter, store, signingSecret, proxyUrl } = options;
+  const { connection, namespace, dataConverter, store, signingSecret, proxyUrl, interceptors, sinks } = options;
+  assertSupportedSdk();
   if (!signingSecret)
     throw new PostriderError('invalid_settings', 'signingSecret: required. It signs deliveries to a bare url.');
   const capacity = capacityOf();
@@ -84,7 +96,7 @@ export async function createWorker(options: WorkerOptions): Promise<PostriderWor
   const overflowSlots = new RationedSlots({ ...OVERFLOW_RATION, most: lanes.overflow });
   const slots = new Slots(lanes, () => overflowSlots.allowAnother());
   const services = createServices(
-    { ...options, client: new Client({ connection, namespace, dataConverter }) },
+    { ...options, client: new Client({ connection, namespace, dataConverter, interceptors: interceptors?.client }) },
     new Intake((destination) => slots.responsiveness.isQuick(destination)),
   );
   const { taskQueue } = services.runs;
@@ -102,8 +114,9 @@ export async function createWorker(options: WorkerOptions): Promise<PostriderWor
     ensureMaintenanceSchedule(services),
   ]);
 
-  const activities = createActivities({
+  const deps: ActivityDeps = {
     ...services,
+    actor: ACTORS.postrider,
     sender,
     accessTokens: new AccessTokens(sender, slots.responsiveness),
     slots,
@@ -113,20 +126,22 @@ export async function createWorker(options: WorkerOptions): Promise<PostriderWor
     signingSecret,
     searchable,
     retentionMs: options.retentionMs ?? 90 * DAY,
-    alerts: { failureThreshold: options.alerts?.failureThreshold ?? 10, windowMs: options.alerts?.windowMs ?? HOUR },
+    failingAfterMs: options.failingAfterMs ?? 15 * MINUTE,
     observeAttempt,
-  });
+  };
   const shared = {
     connection,
     namespace,
     dataConverter,
-    activities,
+    activities: createActivities(deps),
+    interceptors,
     shutdownGraceTime: options.shutdownGraceMs ?? DEFAULT_SHUTDOWN_GRACE_MS,
   };
   const workers = await Promise.all([
     Worker.create({
       ...shared,
-      ...workflowSource(dataConverter),
+      ...workflowSource(options),
+      sinks,
       taskQueue,
       maxCachedWorkflows: cachedWorkflows,
       maxConcurrentWorkflowTaskExecutions: cachedWorkflows,
@@ -172,19 +187,37 @@ export async function createWorker(options: WorkerOptions): Promise<PostriderWor
       );
     },
     async run() {
-      // A newer release has migrated the database, and its workflows may say things that this one would misread.
-      let outdated: PostriderError | undefined;
-      const checkSchema = async (): Promise<void> => {
-        outdated ??= await store.schemaProblem().catch(() => undefined);
-        if (outdated) shutdown();
-      };
-      const watch = setInterval(() => void checkSchema(), SCHEMA_CHECK_MS);
+      let outdated: unknown;
+      const stopRoutine = every(ROUTINE_MS, async () => {
+        try {
+          await store.assertUsable();
+          await reviewHealth(deps);
+        } catch (error) {
+          if (!hasCode(error, 'invalid_settings'))
+            return services.logger.warn({ error: messageOf(error) }, "endpoints' health not reviewed");
+          // A newer release's workflows may say things that this one would misread, and without a key it cannot sign.
+          outdated = error;
+          shutdown();
+        }
+      });
       // Any one alone would take deliveries that it cannot finish.
       const ends = await Promise.allSettled(workers.map((worker) => worker.run().finally(shutdown)));
-      clearInterval(watch);
+      await stopRoutine();
       await Promise.all([sender.close(), outcomes.close()]);
       for (const end of ends) if (end.status === 'rejected') throw end.reason;
       if (outdated) throw outdated;
     },
+  };
+}
+
+/** Repeats `work` with this pause in between. The function returned ends that, and waits for the work. */
+function every(pauseMs: number, work: () => Promise<void>): () => Promise<void> {
+  const stop = new AbortController();
+  const loop = (async () => {
+    while (await setTimeout(pauseMs, true, { signal: stop.signal }).catch(() => false)) await work();
+  })();
+  return () => {
+    stop.abort();
+    return loop;
   };
 }

@@ -28,6 +28,7 @@ export function portalOf(stack, openTab, baseOf = () => stack.url) {
     (await stack.api('POST', `/v1/accounts/${account}/tokens`, { access })).body.token;
   return {
     go,
+    open,
     openAsOperator: (route = '/') => open(API_KEY, route),
     openAsMerchant: async (account, access = 'retry', route = '/') => open(await tokenOf(account, access), route),
   };

@@ -1,7 +1,7 @@
 import { execFileSync, spawn } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
-import { chownSync, existsSync, mkdtempSync, readdirSync, realpathSync, rmSync } from 'node:fs';
+import { chownSync, existsSync, mkdtempSync, readdirSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { Client } from 'pg';
@@ -73,6 +73,16 @@ export async function startPostgres() {
       const name = randomUUID();
       await copy('data', name);
       return () => copy(name, 'data');
+    },
+    /** Has it speak TLS with this certificate from now on. */
+    async useCertificate(files: { cert: string; key: string }) {
+      for (const [name, text] of Object.entries({ 'server.crt': files.cert, 'server.key': files.key })) {
+        writeFileSync(join(directory, 'data', name), text, { mode: 0o600 });
+        if (user) chownSync(join(directory, 'data', name), user.uid, user.gid);
+      }
+      await query(url, 'alter system set ssl = on');
+      await stop();
+      await start();
     },
     async remove() {
       await stop();

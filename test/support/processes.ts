@@ -92,13 +92,14 @@ export async function startService(command: 'serve' | 'worker', env: Environment
 /** `postrider dev` on free ports, once it is ready. */
 export async function startDev({
   dataDir = scratchDirectory(),
+  cli = CLI,
   env = { POSTRIDER_API_KEY: API_KEY } as Environment,
 } = {}) {
   const [port, temporalPort, uiPort] = [await freePort(), await freePort(), await freePort()];
   const flags = { '--data-dir': dataDir, '--port': port, '--temporal-port': temporalPort, '--ui-port': uiPort };
   // The cache is its own too, since `dev` notes there where it runs.
   const own = { XDG_CACHE_HOME: scratchDirectory(), POSTRIDER_TEMPORAL_BIN: await findTemporal(), ...env };
-  const dev = startCli(['dev', ...Object.entries(flags).flat().map(String)], { env: own });
+  const dev = startProcess(process.execPath, [cli, 'dev', ...Object.entries(flags).flat().map(String)], { env: own });
   await dev.printed('Postrider is ready');
   const url = `http://127.0.0.1:${port}`;
   return {

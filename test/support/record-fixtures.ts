@@ -74,6 +74,10 @@ async function exercise(api, temporal) {
       ...extras,
     });
 
+  await sdk.result(await send(to('ok', { account: 'erased' })));
+  await temporal.workflow.getHandle((await api('POST', '/v1/erasures', { account: 'erased' })).body.jobId).result();
+  await api('POST', '/v1/keys', { name: 'stored', role: 'viewer' });
+
   const delivered = await send(to('ok', { notify: { workflowId: 'absent', signal: 'settled' } }));
   await sdk.result(delivered);
   await sdk.retry(delivered);

@@ -5,7 +5,7 @@ import { freePort } from './ports';
 import { scratchDirectory } from './scratch';
 
 /** A Temporal dev server as `postrider dev` runs it, which can be killed and started again on its data. */
-export async function startTestTemporal(dynamicConfig?: Record<string, number>) {
+export async function startTestTemporal(dynamicConfig?: Record<string, number | boolean>) {
   const directory = scratchDirectory();
   const options = {
     dynamicConfig,

@@ -1,6 +1,6 @@
 import type { AttemptCounts, Endpoint, EndpointPatch } from '../../../src/core/endpoint';
 import type { ReplayRequest } from '../../../src/core/event';
-import type { Page } from '../../../src/core/filter';
+import type { Page, StartedJob } from '../../../src/core/filter';
 import type { LineSummary } from '../../../src/core/line';
 import { type Params, queryString } from '../state/route';
 import { call, get } from './http';
@@ -58,6 +58,10 @@ export function replay(
   signal?: AbortSignal,
 ): Promise<{ jobId: string; matched: number }> {
   return call('POST', `${PATH}/${id}/replay`, request, signal);
+}
+
+export function recover(id: string, dryRun: boolean, signal?: AbortSignal): Promise<StartedJob> {
+  return call('POST', `${PATH}/${id}/recover`, { dryRun }, signal);
 }
 
 export function listPolicies(signal: AbortSignal): Promise<Page<{ name: string }>> {

@@ -1,4 +1,5 @@
-import type { JobReport, Page } from '../../../src/core/filter';
+import type { ErasureScope } from '../../../src/core/erasure';
+import type { JobReport, Page, StartedJob } from '../../../src/core/filter';
 import { type Params, queryString } from '../state/route';
 import { call, get } from './http';
 
@@ -12,4 +13,8 @@ export function readJob(id: string, signal: AbortSignal): Promise<JobReport> {
 
 export function stopJob({ id }: JobReport): Promise<JobReport> {
   return call('DELETE', `jobs/${id}`);
+}
+
+export function erase(request: ErasureScope & { dryRun?: boolean }): Promise<StartedJob> {
+  return call('POST', 'erasures', request);
 }

@@ -12,6 +12,7 @@ import { formatCount } from '../ui/format';
 import { Card, Facts, PageHeader } from '../ui/page';
 import { Time } from '../ui/time';
 import { Verbatim } from '../ui/verbatim';
+import { ActsCard } from './acts-card';
 import { CancelButton, RetryButton } from './buttons';
 import { useMayRetry } from './permissions';
 import { hasFailed } from './status';
@@ -67,7 +68,10 @@ export function DeliveryView({ delivery }: Props): VNode {
             </p>
           </Card>
         </div>
-        <Details delivery={delivery} />
+        <div>
+          <Details delivery={delivery} />
+          <ActsCard id={id} />
+        </div>
       </div>
     </>
   );

@@ -1,3 +1,4 @@
+import { RETRY, SENDER } from '../../../src/core/access';
 import type { DeliveryState } from '../../../src/core/delivery';
 import { takes } from '../../../src/core/transitions';
 import { useIsOperator, useMay } from '../state/viewer';
@@ -5,11 +6,11 @@ import { hasFailed } from './status';
 
 /** A merchant's token retries failed webhooks alone. */
 export function useMayRetry(delivery: DeliveryState): boolean {
-  const [isOperator, mayRetry] = [useIsOperator(), useMay('retry')];
-  return takes(delivery, 'retry') && (isOperator || (mayRetry && delivery.kind === 'webhook' && hasFailed(delivery)));
+  const [isOperator, mayRetry] = [useIsOperator(), useMay(RETRY)];
+  return takes(delivery, 'retry') && mayRetry && (isOperator || (delivery.kind === 'webhook' && hasFailed(delivery)));
 }
 
 /** A second cancel is taken too, but would change nothing. */
 export function useMayCancel(delivery: DeliveryState): boolean {
-  return useIsOperator() && takes(delivery, 'cancel') && delivery.status !== 'cancelled';
+  return useMay(SENDER) && takes(delivery, 'cancel') && delivery.status !== 'cancelled';
 }

@@ -22,6 +22,7 @@ export const REASONS: Record<Reason, { what: string; next: string }> = {
     what: 'The endpoint belongs to another account.',
     next: 'Send it anew, to an endpoint of its own account.',
   },
+  erased: { what: 'It is being erased.', next: '' },
   blocked_destination: {
     what: 'The address is not allowed.',
     next: 'Retry once the endpoint has a public address.',

@@ -1,4 +1,5 @@
 import type { VNode } from 'preact';
+import { REPLAY, RETRY } from '../../../src/core/access';
 import type { Endpoint } from '../../../src/core/endpoint';
 import { deleteEndpoint, sendTest, updateEndpoint } from '../api/endpoints';
 import { useEventTypes } from '../events/event-types-page';
@@ -14,7 +15,7 @@ import { RotateSecretDialog, ShowSecretDialog } from './secret-dialogs';
 
 export function EndpointActions({ endpoint }: { endpoint: Endpoint }): VNode {
   const { id, active } = endpoint;
-  const [mayEdit, mayTest] = [useMayEdit(endpoint), useMay('retry')];
+  const [mayEdit, mayReplay, mayTest] = [useMayEdit(endpoint), useMayEdit(endpoint, REPLAY), useMay(RETRY)];
   return (
     <>
       {mayEdit && (
@@ -22,11 +23,11 @@ export function EndpointActions({ endpoint }: { endpoint: Endpoint }): VNode {
           <DialogButton dialog={<EditEndpointDialog endpoint={endpoint} />}>Edit</DialogButton>
           <DialogButton dialog={<ShowSecretDialog endpointId={id} />}>Show secret</DialogButton>
           <DialogButton dialog={<RotateSecretDialog endpointId={id} />}>Rotate secret</DialogButton>
-          {active && <DialogButton dialog={<ReplayDialog endpointId={id} />}>Replay</DialogButton>}
           {active ? <DeactivateButton id={id} /> : <InactiveActions id={id} />}
         </>
       )}
-      {active && mayTest && <TestButton id={id} mayChoose={mayEdit} />}
+      {active && mayReplay && <DialogButton dialog={<ReplayDialog endpointId={id} />}>Replay</DialogButton>}
+      {active && mayTest && <TestButton id={id} mayChoose={mayReplay} />}
     </>
   );
 }
@@ -80,7 +81,7 @@ function DeactivateButton({ id }: { id: string }): VNode {
 function InactiveActions({ id }: { id: string }): VNode {
   async function activate(): Promise<void> {
     await updateEndpoint(id, { active: true });
-    notice.value = { text: 'The endpoint is active. Retry its failures to send what it missed.' };
+    notice.value = { text: 'The endpoint is active.' };
   }
 
   async function action(): Promise<void> {

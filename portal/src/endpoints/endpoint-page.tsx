@@ -1,10 +1,12 @@
 import type { VNode } from 'preact';
+import { RETRY } from '../../../src/core/access';
 import type { Editor, Endpoint } from '../../../src/core/endpoint';
 import { readEndpoint } from '../api/endpoints';
 import { FAILED_STATUSES } from '../deliveries/status';
 import { JobProgress } from '../jobs/job-progress';
 import { linkTo } from '../state/route';
 import { useQuery } from '../state/use-query';
+import { useMay } from '../state/viewer';
 import { Badge } from '../ui/badge';
 import { CopyButton } from '../ui/copy-button';
 import { shortUrl } from '../ui/format';
@@ -15,11 +17,13 @@ import { EndpointActions } from './endpoint-actions';
 import { describeEventTypes, stateOf } from './health';
 import { HealthCard } from './health-card';
 import { LineCard } from './line-card';
+import { MissedBanner } from './missed-banner';
 
 const DEACTIVATIONS: Record<Editor, string> = {
   operator: 'The sender deactivated it',
   merchant: 'The merchant deactivated it',
   gone: 'It was deactivated because it answered 410 Gone',
+  failing: 'It was deactivated because it had kept failing',
 };
 
 export function EndpointPage({ id }: { id: string }): VNode {
@@ -32,7 +36,8 @@ export function EndpointPage({ id }: { id: string }): VNode {
 }
 
 function EndpointView({ endpoint }: { endpoint: Endpoint }): VNode {
-  const { id, url, active, failingSince, policy, rateLimit, deactivation, oldSecretUntil } = endpoint;
+  const { id, url, active, failingSince, policy, rateLimit, deactivation, oldSecretUntil, missedSince } = endpoint;
+  const mayRetry = useMay(RETRY);
   const lead = (
     <>
       <Badge {...stateOf(endpoint)} />
@@ -69,6 +74,7 @@ function EndpointView({ endpoint }: { endpoint: Endpoint }): VNode {
         <EndpointActions endpoint={endpoint} />
       </PageHeader>
       <JobProgress />
+      {active && missedSince && mayRetry && <MissedBanner id={id} since={missedSince} />}
       {!active && (
         <div class="banner quiet">
           <p>
@@ -77,7 +83,7 @@ function EndpointView({ endpoint }: { endpoint: Endpoint }): VNode {
                 {DEACTIVATIONS[deactivation.cause]}, at <Time at={deactivation.at} />.{' '}
               </strong>
             )}
-            Nothing is sent here. Events are recorded, and can be retried once it is active.
+            Nothing is sent here. Events are recorded, and can be recovered once it is active.
           </p>
         </div>
       )}

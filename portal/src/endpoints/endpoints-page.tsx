@@ -1,4 +1,5 @@
 import type { VNode } from 'preact';
+import { MANAGE } from '../../../src/core/access';
 import { type ListedEndpoint, listEndpoints } from '../api/endpoints';
 import { endpointLink, linkTo, useRoute } from '../state/route';
 import { usePage } from '../state/use-page';
@@ -58,7 +59,7 @@ const STATES: [string, string][] = [
 
 export function EndpointsPage(): VNode {
   const { account, state, search } = useRoute().params;
-  const mayManage = useMay('manage');
+  const mayManage = useMay(MANAGE);
   const query = usePage(listEndpoints, { account, state, search });
   const empty =
     account || state || search ? (
@@ -67,7 +68,9 @@ export function EndpointsPage(): VNode {
       </Empty>
     ) : (
       <Empty title="No endpoints yet">
-        {mayManage ? 'Add one, and it receives the events of its account.' : 'Ask the sender to add your URL.'}
+        {mayManage
+          ? 'Add one, and it receives the events of its account.'
+          : 'This key or link cannot add one. Ask whoever gave it to you.'}
       </Empty>
     );
   return (

@@ -1,5 +1,6 @@
 import type { VNode } from 'preact';
 import { useContext } from 'preact/hooks';
+import { RETRY } from '../../../src/core/access';
 import { countRetryable, startBulkRetry } from '../api/deliveries';
 import { FAILED_STATUSES } from '../deliveries/status';
 import { linkToFiltered, navigate, type Params, useRoute } from '../state/route';
@@ -13,7 +14,7 @@ import { Facts } from '../ui/page';
 /** Takes only the failed webhooks among what the list shows: each order needs a decision of its own. */
 export function BulkRetryButton({ filter }: { filter: Params }): VNode | null {
   const statuses = FAILED_STATUSES.filter((status) => filter.status?.split(',').includes(status) ?? true);
-  if (!useMay('retry') || statuses.length === 0 || filter.kind === 'submission') return null;
+  if (!useMay(RETRY) || statuses.length === 0 || filter.kind === 'submission') return null;
   const dialog = <BulkRetryDialog filter={{ ...filter, kind: 'webhook', status: statuses.join() }} />;
   return <DialogButton dialog={dialog}>Retry all that match</DialogButton>;
 }

@@ -1,4 +1,5 @@
 import type { ComponentChildren, VNode } from 'preact';
+import { REPLAY, RETRY } from '../../../src/core/access';
 import type { Job, JobReport } from '../../../src/core/filter';
 import { SECOND } from '../../../src/core/time';
 import { readJob, stopJob } from '../api/jobs';
@@ -23,6 +24,13 @@ const WORDS: Record<Job['type'], Record<Job['status'] | 'noun' | 'done', string>
     stopped: 'Replay stopped.',
     noun: 'event',
     done: 'got a delivery',
+  },
+  erasure: {
+    running: 'Erasing…',
+    completed: 'Erasure finished.',
+    stopped: 'Erasure interrupted; it resumes within minutes.',
+    noun: 'record',
+    done: 'went from the delivery log',
   },
 };
 
@@ -58,8 +66,8 @@ function Followed({ id }: { id: string }): VNode {
 export function JobBanner({ job, children }: { job: JobReport; children?: ComponentChildren }): VNode {
   const { type, status, matched, retried, blocked, waiting } = job;
   const words = WORDS[type];
-  const mayStop = useMay(type === 'bulkRetry' ? 'retry' : 'manage');
-  const others = status === 'completed' ? matched - retried - blocked : 0;
+  const mayStop = useMay(type === 'bulkRetry' ? RETRY : REPLAY) && type !== 'erasure';
+  const others = status === 'completed' && type !== 'erasure' ? matched - retried - blocked : 0;
   return (
     <div class={`banner ${status === 'running' ? 'info' : blocked > 0 ? 'warn' : 'quiet'}`}>
       <p role="status">

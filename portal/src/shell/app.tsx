@@ -17,7 +17,7 @@ function SignedIn(): VNode {
   const { data: me, error } = useQuery(['me'], readMe, null);
   return me ? (
     <ViewerContext.Provider value={me}>
-      <Shell account={me.account} />
+      <Shell />
     </ViewerContext.Provider>
   ) : (
     <main>

@@ -1,5 +1,6 @@
 import type { VNode } from 'preact';
-import { useLayoutEffect, useRef } from 'preact/hooks';
+import { useContext, useLayoutEffect, useRef } from 'preact/hooks';
+import { ADMIN, allows, READ, READ_EVENTS } from '../../../src/core/access';
 import { DeliveryPage } from '../deliveries/delivery-page';
 import { EndpointPage } from '../endpoints/endpoint-page';
 import { EndpointsPage } from '../endpoints/endpoints-page';
@@ -9,12 +10,14 @@ import { EventsPage } from '../events/events-page';
 import { HistoryPage } from '../history/history-page';
 import { JobsPage } from '../jobs/jobs-page';
 import { OrdersPage } from '../orders/orders-page';
+import { AuditPage } from '../security/audit-page';
+import { KeysPage } from '../security/keys-page';
 import { signOut } from '../state/credential';
 import { dialogs } from '../state/dialog';
 import { notice } from '../state/notice';
 import { linkTo, useRoute } from '../state/route';
 import { restoreScroll } from '../state/scroll';
-import { useMay } from '../state/viewer';
+import { ViewerContext } from '../state/viewer';
 import { OpenDialogs } from '../ui/dialog';
 import { NotFound } from '../ui/page';
 import { Brand } from './brand';
@@ -28,20 +31,22 @@ const SECTIONS = [
     path: '/events',
     List: EventsPage,
     item: { prefix: '/events/', Page: EventPage },
-    needsManage: true,
+    need: READ_EVENTS,
   },
   { name: 'Endpoints', path: '/endpoints', List: EndpointsPage, item: { prefix: '/endpoints/', Page: EndpointPage } },
   { name: 'Event types', path: '/event-types', List: EventTypesPage },
   { name: 'Jobs', path: '/jobs', List: JobsPage },
+  { name: 'Audit', path: '/audit', List: AuditPage, need: ADMIN },
+  { name: 'Keys', path: '/keys', List: KeysPage, need: ADMIN },
 ];
 
 /** The page around it has signed the merchant in, and is where they sign out. */
 const IS_EMBEDDED = top !== self;
 
-export function Shell({ account }: { account: string | null }): VNode {
+export function Shell(): VNode {
   const { path, params } = useRoute();
-  const mayManage = useMay('manage');
-  const sections = SECTIONS.filter(({ needsManage }) => mayManage || !needsManage);
+  const viewer = useContext(ViewerContext);
+  const sections = SECTIONS.filter(({ need }) => allows(viewer, need ?? READ));
   const section = sections.find((each) => path === each.path || (each.item && path.startsWith(each.item.prefix)));
   const main = useRef<HTMLElement>(null);
 
@@ -66,7 +71,9 @@ export function Shell({ account }: { account: string | null }): VNode {
             </a>
           ))}
         </nav>
-        <span class="viewer line note">{account ?? 'Operator'}</span>
+        <span class="viewer line note">
+          {viewer.account ?? `Operator${viewer.role === 'admin' ? '' : ` (${viewer.role})`}`}
+        </span>
         {!IS_EMBEDDED && (
           <button type="button" class="small" onClick={signOut}>
             Sign out

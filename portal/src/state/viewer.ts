@@ -1,21 +1,20 @@
 import { createContext } from 'preact';
 import { useContext } from 'preact/hooks';
-import { type Access, allows } from '../../../src/core/access';
+import { allows, MANAGE, type Need } from '../../../src/core/access';
 import type { Me } from '../api/me';
 
-export const ViewerContext = createContext<Me>({ account: '', access: 'read', temporalRunsUrl: null });
+export const ViewerContext = createContext<Me>({ account: '', access: 'read', role: null, temporalRunsUrl: null });
 
 export function useIsOperator(): boolean {
   return useContext(ViewerContext).account === null;
 }
 
-/** Whether the viewer is the operator, or has a token with this access. */
-export function useMay(needed: Access): boolean {
-  const { access } = useContext(ViewerContext);
-  return access === null || allows(access, needed);
+export function useMay(need: Need): boolean {
+  return allows(useContext(ViewerContext), need);
 }
 
-export function useMayEdit({ locked }: { locked: boolean }): boolean {
-  const [isOperator, mayManage] = [useIsOperator(), useMay('manage')];
-  return isOperator || (mayManage && !locked);
+/** For what a token may do only to an endpoint that is not locked. */
+export function useMayEdit({ locked }: { locked: boolean }, need: Need = MANAGE): boolean {
+  const [isOperator, may] = [useIsOperator(), useMay(need)];
+  return may && (isOperator || !locked);
 }

@@ -1,8 +1,7 @@
 import { z } from 'zod';
-import { ACCESS_LEVELS } from '../../core/access';
+import { ACCESS_LEVELS, READ, ROLES } from '../../core/access';
 import { labelSchema, wholeNumber } from '../../core/fields';
 import { DAY } from '../../core/time';
-import { READ } from '../access';
 import type { ApiOptions, App } from '../context';
 import { emptySchema } from '../responses';
 
@@ -12,12 +11,14 @@ const settings = z.strictObject({ webhooksSupported: z.boolean() });
 const account = z.object({ id: z.string(), ...settings.shape });
 
 export function accountRoutes(app: App, { admin, publicUrl, temporalUiUrl }: ApiOptions): void {
-  const { accounts } = admin;
   const { store, runs } = admin.services;
 
   app.get(
     PATH,
-    { config: READ, schema: { summary: 'Read an account', params, response: { 200: account } } },
+    {
+      config: READ,
+      schema: { operationId: 'getAccount', summary: 'Read an account', params, response: { 200: account } },
+    },
     async (request) => {
       const { id } = request.params;
       return { id, webhooksSupported: await store.accounts.supportsWebhooks(id) };
@@ -28,14 +29,15 @@ export function accountRoutes(app: App, { admin, publicUrl, temporalUiUrl }: Api
     PATH,
     {
       schema: {
+        operationId: 'updateAccount',
         summary: 'Say whether an account supports webhooks',
         params,
         body: settings,
         response: { 200: account },
       },
     },
-    async ({ params: { id }, body }) => {
-      await accounts.setSupportsWebhooks(id, body.webhooksSupported);
+    async ({ params: { id }, body, actor }) => {
+      await admin.as(actor).accounts.setSupportsWebhooks(id, body.webhooksSupported);
       return { id, ...body };
     },
   );
@@ -44,6 +46,7 @@ export function accountRoutes(app: App, { admin, publicUrl, temporalUiUrl }: Api
     `${PATH}/tokens`,
     {
       schema: {
+        operationId: 'createToken',
         summary: "Make a token for an account's own view; it lasts expiresInMs (24 hours)",
         params,
         body: z
@@ -56,7 +59,9 @@ export function accountRoutes(app: App, { admin, publicUrl, temporalUiUrl }: Api
       },
     },
     async (request, reply) => {
-      const issued = await accounts.issueToken(request.params.id, request.body?.expiresInMs, request.body?.access);
+      const issued = await admin
+        .as(request.actor)
+        .accounts.issueToken(request.params.id, request.body?.expiresInMs, request.body?.access);
       const origin = publicUrl?.replace(/\/+$/, '') ?? `${request.protocol}://${request.host}`;
       // In the fragment, which a browser sends to no server.
       return reply.code(201).send({ ...issued, portalUrl: `${origin}/#token=${issued.token}` });
@@ -65,9 +70,16 @@ export function accountRoutes(app: App, { admin, publicUrl, temporalUiUrl }: Api
 
   app.delete(
     `${PATH}/tokens`,
-    { schema: { summary: "Revoke all of an account's tokens", params, response: { 204: emptySchema } } },
+    {
+      schema: {
+        operationId: 'revokeTokens',
+        summary: "Revoke all of an account's tokens",
+        params,
+        response: { 204: emptySchema },
+      },
+    },
     async (request, reply) => {
-      await accounts.revokeTokens(request.params.id);
+      await admin.as(request.actor).accounts.revokeTokens(request.params.id);
       return reply.code(204).send();
     },
   );
@@ -79,11 +91,13 @@ export function accountRoutes(app: App, { admin, publicUrl, temporalUiUrl }: Api
     {
       config: { ...READ, isShared: true },
       schema: {
-        summary: 'Who the caller is: an account, or with null the operator',
+        operationId: 'getMe',
+        summary: 'Who the caller is: a token with its account, or a key with its role',
         response: {
           200: z.object({
             account: z.string().nullable(),
             access: z.enum(ACCESS_LEVELS).nullable(),
+            role: z.enum(ROLES).nullable(),
             temporalRunsUrl: z.string().nullable(),
           }),
         },
@@ -91,7 +105,8 @@ export function accountRoutes(app: App, { admin, publicUrl, temporalUiUrl }: Api
     },
     (request) => ({
       account: request.account ?? null,
-      access: request.access ?? null,
+      access: request.access,
+      role: request.role,
       temporalRunsUrl: request.account === undefined ? runsUrl : null,
     }),
   );

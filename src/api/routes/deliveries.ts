@@ -1,10 +1,10 @@
 import { z } from 'zod';
-import { forbidden } from '../../core/access';
+import { forbidden, READ, RETRY, SENDER } from '../../core/access';
 import { type DeliveryState, STATUSES, type Status } from '../../core/delivery';
 import { bulkRetrySchema, deliveryFilterSchema, pageQuerySchema } from '../../core/filter';
 import { retryOptionsSchema } from '../../core/request';
 import { meets } from '../../core/transitions';
-import { isToken, READ, RETRY } from '../access';
+import { isToken } from '../access';
 import type { ApiOptions, App } from '../context';
 import { attemptSchema, idSchema, pageSchema, recordSchema, startedJobSchema, stateSchema } from '../responses';
 
@@ -13,13 +13,14 @@ const params = idSchema;
 const FAILED: Status[] = ['failed', 'permanently_failed'];
 
 export function deliveryRoutes(app: App, { admin }: ApiOptions): void {
-  const { deliveries, jobs } = admin;
+  const { deliveries } = admin;
 
   app.get(
     PATH,
     {
       config: READ,
       schema: {
+        operationId: 'listDeliveries',
         summary: 'List deliveries, newest first',
         querystring: deliveryFilterSchema.extend(pageQuerySchema.shape),
         response: { 200: pageSchema(stateSchema) },
@@ -33,7 +34,10 @@ export function deliveryRoutes(app: App, { admin }: ApiOptions): void {
 
   app.get(
     `${PATH}/:id`,
-    { config: READ, schema: { summary: 'Read a delivery', params, response: { 200: recordSchema } } },
+    {
+      config: READ,
+      schema: { operationId: 'getDelivery', summary: 'Read a delivery', params, response: { 200: recordSchema } },
+    },
     (request) => deliveries.read(request.params.id),
   );
 
@@ -42,6 +46,7 @@ export function deliveryRoutes(app: App, { admin }: ApiOptions): void {
     {
       config: READ,
       schema: {
+        operationId: 'listAttempts',
         summary: "A delivery's attempts, newest first",
         params,
         querystring: pageQuerySchema,
@@ -56,13 +61,15 @@ export function deliveryRoutes(app: App, { admin }: ApiOptions): void {
     {
       config: RETRY,
       schema: {
+        operationId: 'retryDelivery',
         summary: 'Start a new round now',
         params,
         body: retryOptionsSchema.nullish(),
         response: { 202: idSchema.extend({ accepted: z.boolean().describe('False if a condition was not met.') }) },
       },
     },
-    async ({ params: { id }, body, account }, reply) => {
+    async ({ params: { id }, body, account, actor }, reply) => {
+      const { deliveries } = admin.as(actor);
       if (account === undefined)
         return reply.code(202).send({ id, accepted: await deliveries.retry({ id }, body ?? {}) });
       const seen = await deliveries.read(id);
@@ -77,7 +84,9 @@ export function deliveryRoutes(app: App, { admin }: ApiOptions): void {
   app.post(
     `${PATH}/:id/cancel`,
     {
+      config: SENDER,
       schema: {
+        operationId: 'cancelDelivery',
         summary: 'Cancel a delivery',
         params,
         body: z.strictObject({}).nullish(),
@@ -92,7 +101,7 @@ export function deliveryRoutes(app: App, { admin }: ApiOptions): void {
       },
     },
     async (request, reply) => {
-      const status = (await deliveries.cancel(request.params)) ?? null;
+      const status = (await admin.as(request.actor).deliveries.cancel(request.params)) ?? null;
       return reply.code(202).send({ id: request.params.id, status });
     },
   );
@@ -102,6 +111,7 @@ export function deliveryRoutes(app: App, { admin }: ApiOptions): void {
     {
       config: RETRY,
       schema: {
+        operationId: 'retryDeliveries',
         summary: 'Retry all that match, oldest first; by default only failed and permanently failed webhooks',
         body: bulkRetrySchema.nullish(),
         response: { 200: startedJobSchema, 202: startedJobSchema },
@@ -112,7 +122,9 @@ export function deliveryRoutes(app: App, { admin }: ApiOptions): void {
       const byToken = isToken(request);
       if (byToken) assertFailedWebhooks(asked.kind ?? 'webhook', asked.status ?? []);
       if (byToken && asked.ratePerSecond !== undefined) throw forbidden();
-      return reply.code(asked.dryRun ? 200 : 202).send(await jobs.retryMatching(asked, { byToken }));
+      return reply
+        .code(asked.dryRun ? 200 : 202)
+        .send(await admin.as(request.actor).jobs.retryMatching(asked, { byToken }));
     },
   );
 }

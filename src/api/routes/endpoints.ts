@@ -1,34 +1,40 @@
 import type { FastifyRequest } from 'fastify';
 import { z } from 'zod';
-import { forbidden, lockedEndpoint } from '../../core/access';
+import { forbidden, lockedEndpoint, MANAGE, READ, RETRY } from '../../core/access';
 import { secretSchema } from '../../core/credentials';
 import { endpointFilterSchema, endpointInputSchema, endpointPatchSchema, onlyIfSchema } from '../../core/endpoint';
 import { idSchema as id, labelSchema, wholeNumber, wholeNumberText } from '../../core/fields';
 import { pageQuerySchema } from '../../core/filter';
 import { DAY } from '../../core/time';
-import { isToken, MANAGE, READ, RETRY } from '../access';
+import { isToken } from '../access';
 import type { ApiOptions, App } from '../context';
 import { countsSchema, emptySchema, endpointSchema, idSchema, lineSchema, pageSchema } from '../responses';
 
 const PATH = '/v1/webhooks/endpoints';
 const params = z.object({ id });
-const created = endpointSchema.extend({ secret: z.string().optional() });
-const replaced = endpointSchema.extend({
-  secretIgnored: z.literal(true).optional().describe('The given secret had been rotated out; the present one stays.'),
-});
-const withHealth = endpointSchema.extend({ health: countsSchema.describe('Attempts in the last 24 hours.') });
+const created = endpointSchema.extend({ secret: z.string().optional() }).meta({ title: 'CreatedEndpoint' });
+const replaced = endpointSchema
+  .extend({
+    secretIgnored: z.literal(true).optional().describe('The given secret had been rotated out; the present one stays.'),
+  })
+  .meta({ title: 'ReplacedEndpoint' });
+const withHealth = endpointSchema
+  .extend({ health: countsSchema.describe('Attempts in the last 24 hours.') })
+  .meta({ title: 'ListedEndpoint' });
 
 export function endpointRoutes(app: App, { admin }: ApiOptions): void {
   const { endpoints } = admin;
   const { store } = admin.services;
 
-  const editing = (request: FastifyRequest) => endpoints.by(isToken(request) ? 'merchant' : 'operator');
+  const editing = (request: FastifyRequest) =>
+    admin.as(request.actor).endpoints.by(isToken(request) ? 'merchant' : 'operator');
 
   app.post(
     PATH,
     {
       config: MANAGE,
       schema: {
+        operationId: 'createEndpoint',
         summary: 'Create an endpoint',
         headers: z.looseObject({ 'idempotency-key': labelSchema.optional() }),
         body: endpointInputSchema,
@@ -44,6 +50,7 @@ export function endpointRoutes(app: App, { admin }: ApiOptions): void {
     {
       config: READ,
       schema: {
+        operationId: 'listEndpoints',
         summary: 'List endpoints, newest first',
         querystring: endpointFilterSchema.extend(pageQuerySchema.shape),
         response: { 200: pageSchema(withHealth) },
@@ -57,7 +64,10 @@ export function endpointRoutes(app: App, { admin }: ApiOptions): void {
 
   app.get(
     `${PATH}/:id`,
-    { config: READ, schema: { summary: 'Read an endpoint', params, response: { 200: endpointSchema } } },
+    {
+      config: READ,
+      schema: { operationId: 'getEndpoint', summary: 'Read an endpoint', params, response: { 200: endpointSchema } },
+    },
     (request) => endpoints.read(request.params.id),
   );
 
@@ -66,6 +76,7 @@ export function endpointRoutes(app: App, { admin }: ApiOptions): void {
     {
       config: READ,
       schema: {
+        operationId: 'getEndpointStats',
         summary: "An endpoint's attempts by the hour, oldest first",
         params,
         querystring: z.strictObject({ hours: wholeNumberText(1, 720).default(24) }),
@@ -80,7 +91,15 @@ export function endpointRoutes(app: App, { admin }: ApiOptions): void {
 
   app.get(
     `${PATH}/:id/line`,
-    { config: READ, schema: { summary: 'What waits for an endpoint', params, response: { 200: lineSchema } } },
+    {
+      config: READ,
+      schema: {
+        operationId: 'getEndpointLine',
+        summary: 'What waits for an endpoint',
+        params,
+        response: { 200: lineSchema },
+      },
+    },
     async (request) => endpoints.lineOf(await endpoints.read(request.params.id)),
   );
 
@@ -89,6 +108,7 @@ export function endpointRoutes(app: App, { admin }: ApiOptions): void {
     {
       config: MANAGE,
       schema: {
+        operationId: 'getEndpointSecret',
         summary: "Read an endpoint's signing secret; with ed25519, its public key",
         params,
         response: { 200: z.object({ secret: z.string() }) },
@@ -101,6 +121,7 @@ export function endpointRoutes(app: App, { admin }: ApiOptions): void {
     `${PATH}/:id`,
     {
       schema: {
+        operationId: 'putEndpoint',
         summary: 'Create or replace an endpoint under your own id',
         params,
         querystring: z.strictObject({ onlyIf: onlyIfSchema.optional() }),
@@ -109,7 +130,7 @@ export function endpointRoutes(app: App, { admin }: ApiOptions): void {
       },
     },
     async (request, reply) => {
-      const endpoint = await endpoints.upsert(request.params.id, request.body, request.query);
+      const endpoint = await editing(request).upsert(request.params.id, request.body, request.query);
       return reply.code(endpoint.secret === undefined ? 200 : 201).send(endpoint);
     },
   );
@@ -118,14 +139,23 @@ export function endpointRoutes(app: App, { admin }: ApiOptions): void {
     `${PATH}/:id`,
     {
       config: MANAGE,
-      schema: { summary: 'Change an endpoint', params, body: endpointPatchSchema, response: { 200: endpointSchema } },
+      schema: {
+        operationId: 'updateEndpoint',
+        summary: 'Change an endpoint',
+        params,
+        body: endpointPatchSchema,
+        response: { 200: endpointSchema },
+      },
     },
     (request) => editing(request).update(request.params.id, request.body),
   );
 
   app.delete(
     `${PATH}/:id`,
-    { config: MANAGE, schema: { summary: 'Delete an endpoint', params, response: { 204: emptySchema } } },
+    {
+      config: MANAGE,
+      schema: { operationId: 'deleteEndpoint', summary: 'Delete an endpoint', params, response: { 204: emptySchema } },
+    },
     async (request, reply) => {
       await editing(request).delete(request.params.id);
       return reply.code(204).send();
@@ -137,6 +167,7 @@ export function endpointRoutes(app: App, { admin }: ApiOptions): void {
     {
       config: MANAGE,
       schema: {
+        operationId: 'rotateSecret',
         summary: 'Replace the secret; the old one signs beside it for overlapMs (24 hours)',
         params,
         body: z
@@ -153,6 +184,7 @@ export function endpointRoutes(app: App, { admin }: ApiOptions): void {
     {
       config: { ...RETRY, allowance: 'tests' },
       schema: {
+        operationId: 'testEndpoint',
         summary: "Send a sample webhook, or an event type's example",
         params,
         body: z.strictObject({ eventType: labelSchema.optional() }).nullish(),

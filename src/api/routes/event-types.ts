@@ -1,8 +1,8 @@
 import { z } from 'zod';
-import { invalidField, notFound } from '../../core/errors';
+import { READ } from '../../core/access';
+import { invalidField } from '../../core/errors';
 import { eventTypeInputSchema } from '../../core/event';
 import { labelSchema } from '../../core/fields';
-import { READ } from '../access';
 import type { ApiOptions, App } from '../context';
 import { rawPayloadOf } from '../json-body';
 import { emptySchema, eventTypeSchema, pageSchema } from '../responses';
@@ -19,7 +19,11 @@ export function eventTypeRoutes(app: App, { admin }: ApiOptions): void {
     PATH,
     {
       config: { ...READ, isShared: true },
-      schema: { summary: 'List the catalogue of event types', response: { 200: pageSchema(eventTypeSchema) } },
+      schema: {
+        operationId: 'listEventTypes',
+        summary: 'List the catalogue of event types',
+        response: { 200: pageSchema(eventTypeSchema) },
+      },
     },
     async () => ({ data: await eventTypes.list(), nextCursor: null }),
   );
@@ -28,6 +32,7 @@ export function eventTypeRoutes(app: App, { admin }: ApiOptions): void {
     `${PATH}/:name`,
     {
       schema: {
+        operationId: 'putEventType',
         summary: 'Describe an event type',
         params,
         body: eventTypeInputSchema,
@@ -38,15 +43,22 @@ export function eventTypeRoutes(app: App, { admin }: ApiOptions): void {
       const example = request.body.example === null ? null : (rawPayloadOf(request, 'example')() ?? null);
       if (Buffer.byteLength(example ?? '') > MAX_EXAMPLE_BYTES)
         throw invalidField('example', 'must be at most 16 KiB.');
-      return eventTypes.put({ name: request.params.name, description: request.body.description, example });
+      return admin.as(request.actor).events.describeType(request.params.name, request.body.description, example);
     },
   );
 
   app.delete(
     `${PATH}/:name`,
-    { schema: { summary: 'Take an event type out of the catalogue', params, response: { 204: emptySchema } } },
-    async ({ params: { name } }, reply) => {
-      if (!(await eventTypes.delete(name))) throw notFound('event type', name);
+    {
+      schema: {
+        operationId: 'deleteEventType',
+        summary: 'Take an event type out of the catalogue',
+        params,
+        response: { 204: emptySchema },
+      },
+    },
+    async ({ params: { name }, actor }, reply) => {
+      await admin.as(actor).events.deleteType(name);
       return reply.code(204).send();
     },
   );

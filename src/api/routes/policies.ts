@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { VIEWER } from '../../core/access';
 import { describePolicies } from '../../core/policy-catalog';
 import { policySchema } from '../../core/policy-schema';
 import type { ApiOptions, App } from '../context';
@@ -8,7 +9,14 @@ export function policyRoutes(app: App, { admin }: ApiOptions): void {
   const described = policySchema.extend({ name: z.string(), waitsMs: z.array(z.int()) });
   app.get(
     '/v1/policies',
-    { schema: { summary: 'List the named policies', response: { 200: pageSchema(described) } } },
+    {
+      config: VIEWER,
+      schema: {
+        operationId: 'listPolicies',
+        summary: 'List the named policies',
+        response: { 200: pageSchema(described) },
+      },
+    },
     () => ({
       data: describePolicies(admin.services.catalog),
       nextCursor: null,

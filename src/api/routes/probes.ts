@@ -1,7 +1,9 @@
 import { setTimeout } from 'node:timers/promises';
 import type { FastifyInstance } from 'fastify';
 import { callTemporal } from '../../client/temporal-call';
-import { isOutage, PostriderError } from '../../core/errors';
+import { TemporalUnavailable } from '../../client/temporal-errors';
+import { VIEWER } from '../../core/access';
+import { isOutage, messageOf, PostriderError } from '../../core/errors';
 import { SECOND } from '../../core/time';
 import { PUBLIC } from '../access';
 import type { ProbeOptions } from '../context';
@@ -12,7 +14,11 @@ export function probeRoutes(app: FastifyInstance, { admin, worker }: ProbeOption
   const { store, runs } = admin.services;
   const { temporal } = runs;
 
-  app.get('/healthz', { config: PUBLIC, schema: { summary: 'The process is alive' } }, () => ({ status: 'ok' }));
+  app.get(
+    '/healthz',
+    { config: PUBLIC, schema: { operationId: 'getHealth', summary: 'The process is alive' } },
+    () => ({ status: 'ok' }),
+  );
 
   async function findProblem(): Promise<PostriderError | undefined> {
     const describe = () => temporal.workflowService.describeNamespace({ namespace: temporal.options.namespace });
@@ -27,7 +33,11 @@ export function probeRoutes(app: FastifyInstance, { admin, worker }: ProbeOption
       ]),
       callTemporal(temporal, describe, PROBE_TIMEOUT_MS).then(
         () => undefined,
-        () => new PostriderError('temporal_unavailable', 'Temporal does not answer. Check that it is running.'),
+        (error) =>
+          new PostriderError(
+            'temporal_unavailable',
+            error instanceof TemporalUnavailable ? error.problem : messageOf(error),
+          ),
       ),
     ]);
     return ofDatabase ?? ofTemporal ?? worker?.problem();
@@ -37,7 +47,10 @@ export function probeRoutes(app: FastifyInstance, { admin, worker }: ProbeOption
   let finding: Promise<PostriderError | undefined> | undefined;
   app.get(
     '/readyz',
-    { config: PUBLIC, schema: { summary: 'Temporal, the database and the worker all work' } },
+    {
+      config: PUBLIC,
+      schema: { operationId: 'getReadiness', summary: 'Temporal, the database and the worker all work' },
+    },
     async () => {
       finding ??= findProblem().finally(() => {
         finding = undefined;
@@ -49,7 +62,9 @@ export function probeRoutes(app: FastifyInstance, { admin, worker }: ProbeOption
   );
 
   if (!worker) return;
-  app.get('/metrics', { schema: { summary: 'Prometheus metrics' } }, async (_request, reply) =>
-    reply.type(worker.metrics.contentType).send(await worker.metrics.metrics()),
+  app.get(
+    '/metrics',
+    { config: VIEWER, schema: { operationId: 'getMetrics', summary: 'Prometheus metrics' } },
+    async (_request, reply) => reply.type(worker.metrics.contentType).send(await worker.metrics.metrics()),
   );
 }

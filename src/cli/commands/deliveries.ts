@@ -1,11 +1,12 @@
+import type { AuditEntry } from '../../core/audit';
 import type { Attempt, DeliveryRecord, DeliveryState } from '../../core/delivery';
 import { invalidField } from '../../core/errors';
-import type { Page } from '../../core/filter';
+import type { Page, StartedJob } from '../../core/filter';
 import { type ApiFlags, connectApi, queryOf } from '../api-client';
 import { numberFlag, timeFlag } from '../input';
 import { printPage, printResult } from '../output';
 import { describeAttempts, describeList, describeRecord } from './describe-delivery';
-import { followStarted, type StartedJob } from './jobs';
+import { followStarted } from './jobs';
 
 const PATH = '/v1/webhooks/deliveries';
 
@@ -27,8 +28,15 @@ export async function list(flags: FilterFlags & { limit?: string; cursor?: strin
 }
 
 export async function show(id: string, flags: ApiFlags): Promise<void> {
-  const record = await connectApi(flags)<DeliveryRecord>('GET', pathOf(id));
-  printResult(flags, record, () => describeRecord(record));
+  const api = connectApi(flags);
+  const record = await api<DeliveryRecord>('GET', pathOf(id));
+  const acts = flags.json ? [] : (await api<Page<AuditEntry>>('GET', `${pathOf(id)}/audit`)).data.reverse();
+  printResult(flags, record, () => [
+    ...describeRecord(record),
+    ...acts.map(
+      ({ at, action, actor }) => `${action === 'delivery.retry' ? 'Retried' : 'Cancelled'} at ${at} by ${actor}.`,
+    ),
+  ]);
 }
 
 export async function attempts(id: string, flags: ApiFlags & { limit?: string; cursor?: string }): Promise<void> {

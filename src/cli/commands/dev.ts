@@ -33,7 +33,7 @@ export async function dev(flags: DevFlags): Promise<void> {
     const uiUrl = `http://${LOOPBACK}:${flags.uiPort}`;
     const settings = serverSettings({
       ...keys,
-      POSTRIDER_DATABASE_URL: `sqlite:${folder.file('postrider.db')}`,
+      POSTRIDER_DATABASE_URL: folder.databaseUrl(),
       POSTRIDER_TEMPORAL_UI_URL: uiUrl,
       POSTRIDER_LOG_LEVEL: 'warn',
     });

@@ -1,10 +1,11 @@
 import type { AttemptCounts, Endpoint, SavedEndpoint } from '../../core/endpoint';
 import { hasCode, messageOf } from '../../core/errors';
-import type { Page } from '../../core/filter';
+import type { Page, StartedJob } from '../../core/filter';
 import type { LineSummary } from '../../core/line';
 import { type ApiFlags, connectApi, queryOf } from '../api-client';
 import { fileFlag, headersFlag, jsonFlag, numberFlag, policyFlag } from '../input';
 import { fields, printNote, printPage, printResult, table } from '../output';
+import { followStarted } from './jobs';
 
 const PATH = '/v1/webhooks/endpoints';
 
@@ -94,8 +95,15 @@ export async function update(id: string, flags: EndpointFlags): Promise<void> {
   return callAndPrint(flags, 'PATCH', endpointPath(id), await settingsOf(flags));
 }
 
-export function activate(id: string, flags: ApiFlags): Promise<void> {
-  return callAndPrint(flags, 'PATCH', endpointPath(id), { active: true });
+export async function activate(id: string, flags: ApiFlags): Promise<void> {
+  await callAndPrint(flags, 'PATCH', endpointPath(id), { active: true });
+  if (!flags.json) printNote(`To send what it missed: postrider endpoints recover ${id}`);
+}
+
+export async function recover(id: string, flags: ApiFlags & { dryRun?: boolean }): Promise<void> {
+  const started = await connectApi(flags)<StartedJob>('POST', `${endpointPath(id)}/recover`, { dryRun: flags.dryRun });
+  if (started.jobId !== null || flags.dryRun) return followStarted(started, 'retried', flags);
+  printResult(flags, started, () => ['It has missed nothing since it was last recovered.']);
 }
 
 export function deactivate(id: string, flags: ApiFlags): Promise<void> {
@@ -174,6 +182,8 @@ async function callAndPrint(flags: ApiFlags, method: string, path: string, body?
       'client certificate': endpoint.hasClientCertificate ? 'stored' : null,
       state: conditionOf(endpoint),
       deactivated: endpoint.deactivation && `${endpoint.deactivation.at} (${endpoint.deactivation.cause})`,
+      'failing since': endpoint.failingSince,
+      'to recover since': endpoint.missedSince,
       'event types': endpoint.eventTypes ? endpoint.eventTypes.join(', ') || 'none' : 'all',
       policy: policy && typeof policy === 'object' ? JSON.stringify(policy) : (policy ?? 'standard'),
       'max attempts': endpoint.maxAttempts,

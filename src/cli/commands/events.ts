@@ -1,11 +1,11 @@
 import type { EventRecord, EventSummary } from '../../core/event';
-import type { Page } from '../../core/filter';
+import type { Page, StartedJob } from '../../core/filter';
 import { type ApiFlags, connectApi, queryOf } from '../api-client';
 import { timeFlag } from '../input';
 import { fields, printPage, printResult, table } from '../output';
 import { excerpt } from './describe-delivery';
 import { endpointPath } from './endpoints';
-import { followStarted, type StartedJob } from './jobs';
+import { followStarted } from './jobs';
 
 type Flags = ApiFlags &
   Partial<Record<'account' | 'eventType' | 'reference' | 'since' | 'until' | 'limit' | 'cursor', string>>;

@@ -1,16 +1,11 @@
 import { setTimeout } from 'node:timers/promises';
 import { isOutage } from '../../core/errors';
-import type { Job, JobReport, Page } from '../../core/filter';
+import type { Job, JobReport, Page, StartedJob } from '../../core/filter';
 import { SECOND } from '../../core/time';
 import { type Api, type ApiFlags, connectApi, queryOf } from '../api-client';
 import { printNote, printPage, printResult, progressBar, table } from '../output';
 
-const VERBS: Record<Job['type'], string> = { bulkRetry: 'retried', eventReplay: 'sent' };
-
-export interface StartedJob {
-  jobId: string | null;
-  matched: number;
-}
+const VERBS: Record<Job['type'], string> = { bulkRetry: 'retried', eventReplay: 'sent', erasure: 'erased' };
 
 export async function listJobs(flags: ApiFlags & { account?: string; limit?: string; cursor?: string }): Promise<void> {
   const { account, limit, cursor } = flags;
@@ -34,14 +29,27 @@ export async function listJobs(flags: ApiFlags & { account?: string; limit?: str
 export async function followStarted(started: StartedJob, verb: string, flags: ApiFlags): Promise<void> {
   const { jobId, matched } = started;
   if (jobId === null) return printResult(flags, started, () => [`${matched} would be ${verb}.`]);
-  printNote(`${matched} are to be ${verb}. The job goes on if you leave; \`postrider jobs stop ${jobId}\` stops it.`);
+  printNote(
+    `${matched} are to be ${verb}. The job goes on if you leave${verb === VERBS.erasure ? '' : `; \`postrider jobs stop ${jobId}\` stops it`}.`,
+  );
   await followJob(jobId, flags);
+}
+
+export async function erase(
+  flags: ApiFlags & { account: string; reference?: string; dryRun?: boolean },
+): Promise<void> {
+  const { account, reference, dryRun } = flags;
+  const started = await connectApi(flags)<StartedJob>('POST', '/v1/erasures', { account, reference, dryRun });
+  await followStarted(started, VERBS.erasure, flags);
 }
 
 export async function followJob(id: string, flags: ApiFlags): Promise<void> {
   const api = connectApi(flags);
   let job = await api<JobReport>('GET', jobPath(id));
-  const bar = progressBar(job.type === 'bulkRetry' ? 'Retried' : 'Sent', job.matched);
+  const bar = progressBar(
+    VERBS[job.type].replace(/^./, (first) => first.toUpperCase()),
+    job.matched,
+  );
   while (job.status === 'running') {
     bar.update(job.retried);
     await setTimeout(250);

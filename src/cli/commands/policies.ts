@@ -20,6 +20,7 @@ function describe(policy: DescribedPolicy): string[] {
     'in all': formatDuration(waitsMs.reduce((sum, wait) => sum + wait, initialDelayMs)),
     'not retried': policy.terminalStatuses.join(', ') || null,
     'Retry-After': policy.honorRetryAfter ? 'honoured' : null,
+    'deactivates after': policy.disableAfterMs ? `${formatDuration(policy.disableAfterMs)} of failures alone` : null,
     'own headers':
       [policy.idHeader, policy.eventTypeHeader, policy.signature?.header].filter(Boolean).join(', ') || null,
   });
