@@ -12,7 +12,7 @@ import { changeDelivery } from '../src/sending/change';
 import type { AttemptSignals } from './attempt-supervisor';
 import type { ActivityDeps } from './deps';
 import { notSent, post } from './post';
-import { findTarget } from './target';
+import { findTarget, isStillDue } from './target';
 import { awaitTurn, takeSlot } from './turn';
 
 const CLOCK_TOLERANCE_MS = 100;
@@ -38,6 +38,7 @@ async function attemptWhenFree(
   signals: AttemptSignals,
 ): Promise<AttemptResult> {
   await deps.outcomes.flush(input.id);
+  const lookedAt = Date.now();
   const found = await deps.store.log.find(input.id);
   // Each of Temporal's own retries follows an attempt, of which the workflow knows nothing yet.
   const retries = Context.current().info.attempt - 1;
@@ -67,7 +68,7 @@ async function attemptWhenFree(
     // Last, so that nothing comes between the reserved time and the request.
     const refusal = taken.needsTurn ? await awaitTurn(deps, state, current, signals.wait) : undefined;
     if (refusal) return refusal;
-    if (signals.wait.aborted) return notSent('busy');
+    if (!(await isStillDue(deps, state, lookedAt)) || signals.wait.aborted) return notSent('busy');
     // The workflow cancels it, once its own clock agrees.
     if (hasExpired(state, Date.now())) return notSent('busy', { waitMs: SECOND });
     return await post(deps, { state, options: stored.options, body }, current, slot, signals.request);

@@ -2,7 +2,6 @@ import { setTimeout } from 'node:timers/promises';
 import { Context } from '@temporalio/activity';
 import type { BatchOutcome } from '../src/core/batch';
 import { type DeliveryState, hasExpired } from '../src/core/delivery';
-import { ERASURE_NOTICE_MS } from '../src/core/erasure';
 import { groupBy } from '../src/core/group-by';
 import { destinationOf, type Stage } from '../src/core/line';
 import { leaseEnd } from '../src/core/lost-request';
@@ -16,7 +15,7 @@ import type { AttemptSignals } from './attempt-supervisor';
 import type { Share } from './batch-room';
 import type { ActivityDeps } from './deps';
 import { post } from './post';
-import { findTargets, type Target } from './target';
+import { findTargets, isStillDue, type Target } from './target';
 
 /** The rows are written just after the workflow has started; if not by then, their sender was told of a failure. */
 const ROWS_WAIT_MS = 30 * SECOND;
@@ -213,15 +212,8 @@ class BatchRun {
     const { row, destination, share } = picked;
     const slot = await deps.slots.acquireSpare(destination, target.maxConcurrency);
     await deps.runs.intake?.rightOfWay.standAside();
-    const isStale = slot && Date.now() - lookedAt > ERASURE_NOTICE_MS;
-    const mayBeErased = isStale && (await deps.store.erasures.covers(row.state).catch(() => true));
-    if (
-      !slot ||
-      mayBeErased ||
-      this.isOver() ||
-      deps.batchRoom.isHeld(destination) ||
-      hasExpired(row.state, Date.now())
-    ) {
+    const isDue = slot && (await isStillDue(deps, row.state, lookedAt).catch(() => false));
+    if (!isDue || this.isOver() || deps.batchRoom.isHeld(destination) || hasExpired(row.state, Date.now())) {
       slot?.release();
       return this.unclaim(picked);
     }

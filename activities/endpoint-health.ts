@@ -28,12 +28,12 @@ export async function reviewHealth(deps: ActivityDeps): Promise<void> {
     await tell('endpoint.recovered', endpoint, failingSince);
     await reviewDestination(deps, watchedDestinationOf(deps, { endpointId, account, url }), true);
     await store.health.noteFailing(endpoint, null);
-    logger.info({ endpointId, account }, 'endpoint recovered');
+    logger.info({ endpointId }, 'endpoint recovered');
   }
   for (const endpoint of await store.health.due('failing', before)) {
     await tell('endpoint.failing', endpoint, endpoint.failuresSince);
     await store.health.noteFailing(endpoint, endpoint.failuresSince);
-    logger.warn({ endpointId: endpoint.id, account: endpoint.account }, 'endpoint failing');
+    logger.warn({ endpointId: endpoint.id }, 'endpoint failing');
   }
   for (const { id, account } of await store.health.due('lapsed', before)) {
     // Nobody would be told that the alerts themselves have been switched off.

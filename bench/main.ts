@@ -1,4 +1,5 @@
 import { availableParallelism, cpus, totalmem } from 'node:os';
+import { formatDuration } from '../src/core/time';
 import { burstShapes, bursts, credentials, largeBursts } from './suites/bursts';
 import { compare } from './suites/compare';
 import { cost } from './suites/cost';
@@ -11,6 +12,7 @@ import { recovery } from './suites/recovery';
 import { shapes } from './suites/shapes';
 import { sizing } from './suites/sizing';
 import { startup } from './suites/startup';
+import { requestsReceived } from './support/rig';
 import { runMain } from './support/run-main';
 
 const SUITES: Record<string, () => Promise<void>> = {
@@ -46,7 +48,18 @@ async function main(asked: string[]): Promise<void> {
   );
   for (const name of names) {
     console.log(`\n== ${name}`);
+    const startedAt = Date.now();
+    const elapsed = () => formatDuration(Date.now() - startedAt);
+    const progress = setInterval(
+      () =>
+        console.error(
+          `   ${name}, suite ${names.indexOf(name) + 1} of ${names.length}: ${elapsed()}, ${requestsReceived()} requests received`,
+        ),
+      30_000,
+    );
     await SUITES[name]?.();
+    clearInterval(progress);
+    console.log(`\n${name} took ${elapsed()}.`);
   }
 }
 

@@ -1,9 +1,11 @@
-// `npm run demo`: three deliveries through a real `postrider dev`, to a shop that has a bad day.
+// `npm run demo`: deliveries through a real `postrider dev`, to a shop that has a bad day.
 import assert from 'node:assert/strict';
 import { Client, Connection } from '@temporalio/client';
 import { connect, type DeliveryState } from 'postrider/client';
 import { startService } from './demo/service.mjs';
 import { startShop } from './demo/shop.mjs';
+
+const BURST = 10_000;
 
 console.log('Starting Postrider and Temporal…');
 const service = await startService();
@@ -42,13 +44,33 @@ try {
   const redriven = report(await workflow.result());
   assert.deepEqual([redriven.status, redriven.round], ['success', 2]);
 
+  console.log('\n4. Three webhooks with one ordering key. The first fails once, and the others wait for it.');
+  shop.answers({ status: 503 }, { status: 200 });
+  const ordered: string[] = [];
+  for (const step of ['created', 'paid', 'shipped']) {
+    const request = { url: `${shop.url}/webhooks?${step}`, payload: { step }, orderingKey: 'A-1042' };
+    ordered.push((await postrider.send({ ...request, policy: { backoff: { type: 'table', waitsMs: [1500] } } })).id);
+  }
+  for (const id of ordered) assert.equal((await postrider.result(id)).status, 'success');
+
+  console.log(
+    `\n5. A burst of ${BURST.toLocaleString('en')} invoices, as batches that share a workflow for their first attempts.`,
+  );
+  const startedAt = Date.now();
+  const allArrived = shop.takes(BURST);
+  await postrider.sendMany(Array.from({ length: BURST }, (_, n) => ({ url: `${shop.url}/invoices`, payload: { n } })));
+  await allArrived;
+  console.log(
+    `   All arrived within ${((Date.now() - startedAt) / 1000).toFixed(1)} s, each signed and with its own record.`,
+  );
+
   await connection.close();
 } finally {
   shop.close();
   await service.stop();
 }
 
-console.log('\nAll three arrived, and the demo has stopped what it started.');
+console.log('\nEverything arrived, and the demo has stopped what it started.');
 console.log('`npm start` keeps the service, its portal and the Temporal UI running.');
 
 function report(state: DeliveryState): DeliveryState {

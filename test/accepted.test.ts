@@ -68,8 +68,9 @@ describe.concurrent('nothing crosses accounts', () => {
 
   test("by another account's old key", async () => {
     const { endpointId, remove, giveToB } = await changingHands();
-    const submit = () => stack.api('POST', '/v1/submissions', { endpointId, payload: {}, idempotencyKey: 'k' });
-    expect((await submit()).body.account).toBe('A');
+    const submit = (account) =>
+      stack.api('POST', '/v1/submissions', { endpointId, account, payload: {}, idempotencyKey: 'k' });
+    expect((await submit('A')).body.account).toBe('A');
     await remove();
     await giveToB();
     expect(await submit()).toMatchObject({ status: 409, body: { code: 'idempotency_conflict' } });

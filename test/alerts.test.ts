@@ -36,6 +36,8 @@ describe.concurrent('the operator', () => {
       await until(failingSince);
 
       await send(40);
+      // A report leaves out the failures of the last second.
+      await setTimeout(1100);
       receiver.behaviour = () => 200;
       await send(1);
       await until(async () => alerts('endpoint.recovered').length && !(await failingSince()));

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { afterAll, describe, expect, test } from 'vitest';
+import { derivedId } from '../src/core/ids';
 import { BUILT_IN_POLICIES } from '../src/core/policies';
 import { initialState } from '../src/core/transitions';
 import { textIn, timersIn } from './support/history';
@@ -85,13 +86,20 @@ describe.concurrent('across continue-as-new', () => {
   test('an alert watch reports what fails afterwards', async () => {
     const alerts = await stack.watchAlerts();
     const receiver = await startReceiver(({ body }) => (body === 'ok' ? 200 : 500));
-    const { id: endpointId } = await stack.createEndpoint({ url: receiver.url, maxAttempts: 1 });
+    const { id: endpointId, account } = await stack.createEndpoint({ url: receiver.url, maxAttempts: 1 });
     const reported = () => alerts('delivery.permanently_failed').filter((alert) => alert.endpointId === endpointId);
     await stack.send({ endpointId });
     await until(() => reported().length);
     for (let n = 0; n < 10; n++) await stack.send({ endpointId });
-    await hasContinued("WorkflowType = 'alertWatch'");
-    await until(() => alerts('endpoint.failing').some((alert) => alert.endpointId === endpointId));
+    const watchId = derivedId('alerts', [stack.taskQueue, endpointId, null, account]);
+    await hasContinued(`WorkflowId = '${watchId}'`);
+    const hasReviewedThem = async () => {
+      for await (const { runId } of stack.temporal.workflow.list({ query: `WorkflowId = '${watchId}'` })) {
+        const history = await stack.temporal.workflow.getHandle(watchId, runId).fetchHistory();
+        if (textIn(history).includes('"unfinished":true')) return true;
+      }
+    };
+    await until(hasReviewedThem);
     // The gap before the next report came along.
     expect(reported()).toHaveLength(1);
   });

@@ -48,7 +48,7 @@ const reaches = (id, status, round = 1) =>
     return body.status === status && body.round === round;
   });
 
-test('the demo shows a retry, an order and a re-drive beside a running dev, and leaves nothing behind', async () => {
+test('the demo shows a retry, an order, a re-drive, ordering and a burst beside a running dev, and leaves nothing behind', async () => {
   const TMPDIR = scratchDirectory();
   const env = { TMPDIR, POSTRIDER_TEMPORAL_BIN: inject('temporalBinary'), POSTRIDER_TASK_QUEUE: 'elsewhere' };
   const { code, stdout, stderr } = await start('demo.mts', env).exited;
@@ -59,7 +59,10 @@ test('the demo shows a retry, an order and a re-drive beside a running dev, and 
     ...['500', '200', 'success at attempt 2 of 4 in round 1, order_id A-1042'],
     ...['500', '500', '500', 'permanently_failed (exhausted) at attempt 3 of 3 in round 1'],
     ...['200', 'success at attempt 1 of 3 in round 2'],
+    ...['503', '200', '200', '200'],
   ]);
+  expect(stdout.match(/(?<=webhooks\?)\w+/g)).toEqual(['created', 'created', 'paid', 'shipped']);
+  expect(stdout).toContain('All arrived within');
   expect(stdout).toContain('`npm start` keeps the service');
   expect(readdirSync(TMPDIR).filter((name) => name.startsWith('postrider'))).toEqual([]);
   expect((await dev.api('GET', DELIVERIES)).body.data).toEqual([]);

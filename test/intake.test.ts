@@ -1,6 +1,6 @@
 import { afterEach, expect, test, vi } from 'vitest';
 import { Intake } from '../src/client/intake';
-import { PostriderError } from '../src/core/errors';
+import { unreachable } from '../src/client/temporal-errors';
 import { capacityOf } from '../src/worker/capacity';
 
 afterEach(() => vi.useRealTimers());
@@ -48,7 +48,7 @@ test('starts go on past a worker that takes up nothing, which counts as stalled 
 
 test('those who wait are told at once that Temporal is away, and that nothing was stored', async () => {
   const intake = new Intake();
-  const start = vi.fn(() => Promise.reject(new PostriderError('temporal_unavailable', 'May have been stored.')));
+  const start = vi.fn(() => Promise.reject(unreachable(new Error('refused'))));
   const ends = await Promise.allSettled(
     Array.from({ length: 50 }, (_, n) => intake.pace(String(n), { owner: '', isOrder: false }, start)),
   );

@@ -433,7 +433,9 @@ test('every page passes axe in light and dark, and fits a phone', async () => {
     '/?search=nothing': 'No delivery matches',
     '/events': 'Everything that was published',
     '/event-types': 'The catalogue is empty',
-    '/jobs': 'Bulk retries and replays',
+    '/jobs': 'They go on when you leave',
+    '/audit': 'Created an endpoint',
+    '/keys': 'No named keys',
     '/nowhere': 'No such page',
   };
   const page = await openAsOperator();

@@ -17,7 +17,7 @@ jobs:
     name: Node ${{ matrix.node }}
     # This image has PostgreSQL, Chrome and Docker Compose. The tests fetch Temporal.
     runs-on: ubuntu-24.04
-    timeout-minutes: 20
+    timeout-minutes: 30
     strategy:
       fail-fast: false
       matrix:
@@ -26,12 +26,15 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
+          # The upgrade check builds the first release.
+          fetch-depth: 0
       - uses: actions/setup-node@v5
         with:
           node-version: ${{ matrix.node }}
           cache: npm
       - run: .ci/run
       - run: npm run check:install
+      - run: npm run check:upgrade
 
   compose:
     name: Docker Compose

@@ -6,10 +6,14 @@ import { startTestTemporal } from '../../test/support/temporal';
 export const PARTS = ['worker', 'api', 'temporal', 'postgres'] as const;
 export type Part = (typeof PARTS)[number];
 
+const FREEZE_MS = 15_000;
+
 export interface Outage {
   part: Part;
   killedAt: number;
   upAt: number;
+  /** It was stopped and continued, and so kept what it had in hand. */
+  isFreeze?: boolean;
 }
 
 /** Temporal, PostgreSQL, a `serve` and a `worker`, each in a process that can be killed. */
@@ -48,6 +52,16 @@ export async function startCluster() {
       await controls[part].start();
       outages.push({ part, killedAt, upAt: Date.now() });
       return restartedAt;
+    },
+    /** Stops a sender for longer than Temporal and the log's leases wait for it. Returns when it went on. */
+    async freeze(part: 'worker' | 'api'): Promise<number> {
+      const { pid } = part === 'api' ? api : worker;
+      const killedAt = Date.now();
+      process.kill(pid, 'SIGSTOP');
+      await setTimeout(FREEZE_MS);
+      process.kill(pid, 'SIGCONT');
+      outages.push({ part, killedAt, upAt: Date.now(), isFreeze: true });
+      return Date.now();
     },
     async stop() {
       await Promise.all([api.stop('SIGKILL'), worker.stop('SIGKILL')]);

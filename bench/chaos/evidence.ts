@@ -6,6 +6,7 @@ import type { Arrival } from './flaky-receiver';
 const RECORD_MS = 5000;
 /** How long a sender may take to notice that a part is back. */
 const RECONNECT_MS = 15_000;
+const IN_TRANSIT_MS = 1000;
 const SENDERS: readonly Part[] = ['worker', 'api'];
 
 /** A delivery as the harness knows it. */
@@ -32,6 +33,10 @@ export interface Evidence {
 export function wasHeard(arrival: Arrival, { record, outages }: Evidence): boolean {
   const { at, answeredAt, wasLastOnConnection } = arrival;
   if (answeredAt === null) return false;
+  // A frozen sender reads its answer only once the others have given it up for lost.
+  const isFrozenOut = ({ isFreeze, killedAt }: Outage) =>
+    isFreeze && at < killedAt + IN_TRANSIT_MS && killedAt < answeredAt + IN_TRANSIT_MS;
+  if (outages.some(isFrozenOut)) return false;
   const claims = (code: AttemptErrorCode): boolean =>
     record.attempts.some(({ error, startedAt }) => error?.code === code && Date.parse(startedAt) <= at);
   // A sender that stalls past its time limit drops the connection with the answer unread.

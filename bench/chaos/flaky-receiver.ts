@@ -5,6 +5,8 @@ import { type Answer, startReceiver } from '../../test/support/receiver';
 import { chance } from './random';
 
 export const TIMEOUT_MS = 3000;
+/** Under this path it answers at once, and is flaky only for this share of the deliveries. */
+export const STEADY = { path: '/steady', flakyShare: 0.003 };
 
 /** What the receiver does with a request. */
 export type Reply =
@@ -46,15 +48,17 @@ export async function startFlakyReceiver(seed: number): Promise<FlakyReceiver> {
   const arrivals = new Map<string, Arrival[]>();
   const latestOn = new WeakMap<Socket, Arrival>();
   let lastAt = 0;
-  const receiver = await startReceiver(async ({ id, body, count, response }) => {
+  const receiver = await startReceiver(async ({ id, path, body, count, response }) => {
+    receiver.requests.length = 0;
     lastAt = Date.now();
+    const isSteady = path.startsWith(STEADY.path) && chance(seed, 'steady', body) >= STEADY.flakyShare;
     const { socket } = response.req;
-    const roll = chance(seed, 'doomed', body) < 0.04 ? 0.8 : chance(seed, 'answer', body, count);
+    const roll = isSteady ? 0 : chance(seed, 'doomed', body) < 0.04 ? 0.8 : chance(seed, 'answer', body, count);
     const reply = replyTo(roll, id.startsWith('sub_'));
     const arrival: Arrival = { at: lastAt, body, reply, answeredAt: null, wasLastOnConnection: socket.destroyed };
     arrivals.set(id, [...(arrivals.get(id) ?? []), arrival]);
     latestOn.set(socket, arrival);
-    await setTimeout(chance(seed, 'delay', body, count) * 150);
+    if (!isSteady) await setTimeout(chance(seed, 'delay', body, count) * 150);
     // The time is taken before the write, since the sender may act on the answer before `finish` is emitted here.
     const now = Date.now();
     if (socket.writable) response.once('finish', () => Object.assign(arrival, { answeredAt: now }));

@@ -1,38 +1,29 @@
 import { setTimeout } from 'node:timers/promises';
-import type { DeliveryRecord, Kind } from '../../src/core/delivery';
-import { DELIVERIES, ENDPOINTS } from '../../test/support/rest';
+import type { DeliveryRecord, DeliveryState } from '../../src/core/delivery';
+import type { Page } from '../../src/core/filter';
+import { DELIVERIES } from '../../test/support/rest';
 import { until } from '../../test/support/until';
-import { inParallel, repeated } from '../support/measure';
+import { inParallel } from '../support/measure';
 import { temporalAt } from '../support/rig';
 import { duplicatesOf, FAULTS, type Fault, faultsOf, outOfOrder } from './audit';
 import { type Cluster, PARTS, startCluster } from './cluster';
-import type { Accepted } from './evidence';
-import { startFlakyReceiver, TIMEOUT_MS } from './flaky-receiver';
-import { chance, pick } from './random';
+import type { Accepted, Evidence } from './evidence';
+import { type FlakyReceiver, startFlakyReceiver } from './flaky-receiver';
+import { Load, PATIENCE_MS } from './load';
+import { chance } from './random';
 
-/** How long the deliveries get to settle after the last fault, before those that have not count as stuck. */
-const SETTLE_MS = 180_000;
-const SIGNAL_SHARE = 0.08;
-const ORDERED_SHARE = 0.4;
-const KEYS_EACH = 4;
-const LIMITS = [
-  { maxConcurrency: 3 },
-  { rateLimit: 5 },
-  { maxConcurrency: 8, rateLimit: 20 },
-  { maxConcurrency: 12 },
-  {},
-];
-
-const POLICIES = {
-  webhook: { maxAttempts: 4, timeoutMs: TIMEOUT_MS, backoff: { type: 'table', waitsMs: [200, 500, 1000] } },
-  submission: { timeoutMs: TIMEOUT_MS, backoff: { type: 'exponential', initialMs: 200, factor: 2, maxMs: 1000 } },
-};
+const PROGRESS_MS = 15_000;
 
 export interface ChaosOptions {
   seed: number;
-  count: number;
-  /** How many times each part is killed. */
+  /** Webhooks and orders with a workflow each. */
+  singles: number;
+  batched: number;
+  /** How many times each part is killed, and each sender frozen. */
   crashesEach: number;
+  freezesEach: number;
+  onProgress?(line: string): void;
+  onFault?(fault: Fault, evidence: Evidence): void;
 }
 
 export interface ChaosReport {
@@ -48,126 +39,106 @@ export interface ChaosReport {
 }
 
 /** Sends webhooks and orders to a flaky receiver while parts are killed and signals fly, then audits every one. */
-export async function runChaos({ seed, count, crashesEach }: ChaosOptions): Promise<ChaosReport> {
+export async function runChaos(options: ChaosOptions): Promise<ChaosReport> {
+  const { seed, singles, batched, crashesEach, freezesEach, onProgress } = options;
   const cluster = await startCluster();
   const receiver = await startFlakyReceiver(seed);
+  const load = new Load(cluster, receiver, options);
+  const times = (count: number) => [...Array(count).keys()];
+  const faults = [
+    ...PARTS.flatMap((part) =>
+      times(crashesEach).map((n) => {
+        const order = chance(seed, part, n);
+        return { order, cause: () => cluster.crash(part, 500 + order * 3000) };
+      }),
+    ),
+    ...(['worker', 'api'] as const).flatMap((part) =>
+      times(freezesEach).map((n) => ({ order: chance(seed, 'freeze', part, n), cause: () => cluster.freeze(part) })),
+    ),
+  ].sort((a, b) => a.order - b.order);
+  const progress = setInterval(() => {
+    const { outages } = cluster;
+    const last = outages.at(-1);
+    const caused = `${outages.length} of ${faults.length} faults${last ? `, the last a ${last.isFreeze ? 'freeze' : 'kill'} of ${last.part}` : ''}`;
+    onProgress?.(
+      `${load.accepted.length} of ${singles + batched} accepted, ${receiver.arrivals.size} arrived; ${caused}`,
+    );
+  }, PROGRESS_MS);
   try {
-    const addEndpoint = (index: number) =>
-      cluster.api('POST', ENDPOINTS, {
-        account: 'chaos',
-        url: `${receiver.url}/${index}`,
-        ...LIMITS[index],
-      });
-    const endpointIds: string[] = (await repeated(LIMITS.length, addEndpoint)).map(({ body }) => body.id);
-    const crashes = PARTS.flatMap((part) =>
-      Array.from({ length: crashesEach }, (_, n) => ({ part, order: chance(seed, part, n) })),
-    );
-    crashes.sort((a, b) => a.order - b.order);
-
-    const accepted: Accepted[] = [];
-    const sequences = new Map<string, Promise<unknown>>();
-    const signals: Promise<unknown>[] = [];
     let slowestResumeMs = 0;
-    // Each crash comes after its share of the load, and the load waits for it, so that all of them hit work in flight.
-    const share = count / (crashes.length + 1);
-    let crashed = 0;
-    const load = inParallel(
-      count,
-      async (index) => {
-        await until(() => index < share * (crashed + 1.5), SETTLE_MS);
-        const destination = pick(
-          [...endpointIds.map((endpointId) => ({ endpointId })), { url: receiver.url }],
-          seed,
-          'to',
-          index,
-        );
-        const kind = chance(seed, 'kind', index) < 0.3 ? 'submission' : 'webhook';
-        const isOrdered = kind === 'webhook' && chance(seed, 'ordered', index) < ORDERED_SHARE;
-        const fields = { ...destination, orderingKey: isOrdered ? `key-${index % KEYS_EACH}` : undefined };
-        const sequence = isOrdered ? JSON.stringify(fields) : undefined;
-        // The order is that of the answers, so one key's sends go one at a time.
-        const sending = Promise.resolve(sequence && sequences.get(sequence)).then(async () => {
-          const sent = { ...(await sendOne(cluster, kind, `{"seed":${seed},"index":${index}}`, fields)), sequence };
-          accepted.push(sent);
-          return sent;
-        });
-        if (sequence) sequences.set(sequence, sending);
-        const delivery = await sending;
-        if (chance(seed, 'signal', index) < SIGNAL_SHARE) signals.push(signalLater(cluster, seed, index, delivery));
-      },
-      8,
-    );
-    for (const { part, order } of crashes) {
-      await Promise.race([until(() => accepted.length >= share * (crashed + 1), SETTLE_MS), load]);
-      const restartedAt = await cluster.crash(part, 500 + order * 3000);
-      crashed++;
+    // Each fault comes after its share of the load, and the load waits for it, so that all of them hit work in flight.
+    const share = 1 / (faults.length + 1);
+    const sending = load.run();
+    for (const [index, { cause }] of faults.entries()) {
+      load.allowedShare = share * (index + 1.5);
+      await Promise.race([until(() => load.share() >= share * (index + 1), 3 * PATIENCE_MS), sending]);
+      const restartedAt = await cause();
+      load.allowedShare += share;
       const upAt = Date.now();
-      await until(() => receiver.lastAt() > upAt, SETTLE_MS);
+      await until(() => receiver.lastAt() > upAt, PATIENCE_MS);
       slowestResumeMs = Math.max(slowestResumeMs, Date.now() - restartedAt);
     }
-    await load;
-    await Promise.all(signals);
+    await sending;
     await settle(cluster);
-
-    const faults = Object.fromEntries(FAULTS.map((fault) => [fault, [] as string[]])) as ChaosReport['faults'];
-    let duplicates = 0;
-    await inParallel(
-      count,
-      async (index) => {
-        const delivery = accepted[index] as Accepted;
-        const { status, body } = await cluster.api('GET', `${DELIVERIES}/${delivery.id}`);
-        if (status !== 200) return void faults.lost.push(delivery.id);
-        const record: DeliveryRecord = body;
-        const arrivals = receiver.arrivals.get(delivery.id) ?? [];
-        const evidence = { accepted: delivery, record, arrivals, outages: cluster.outages };
-        for (const fault of faultsOf(evidence)) faults[fault].push(delivery.id);
-        duplicates += duplicatesOf(record, arrivals);
-      },
-      8,
-    );
-    faults.outOfOrder = outOfOrder(accepted, receiver.arrivals);
-    const known = new Set(accepted.map(({ id }) => id));
-    faults.logDisagrees.push(...[...receiver.arrivals.keys()].filter((id) => !known.has(id)));
-
-    const requests = [...receiver.arrivals.values()].flat().length;
-    return {
-      accepted: known.size,
-      requests,
-      duplicates,
-      crashes: crashed,
-      signals: signals.length,
-      slowestResumeMs,
-      faults,
-    };
+    clearInterval(progress);
+    onProgress?.('Auditing…');
+    const findings = await audit(cluster, receiver, load.accepted, options.onFault);
+    return { ...findings, crashes: faults.length, signals: load.signals.length, slowestResumeMs };
   } finally {
+    clearInterval(progress);
     receiver.close();
     await cluster.stop();
   }
 }
 
-/** As a careful caller does: repeat the call with its key until it is answered. */
-async function sendOne(cluster: Cluster, kind: Kind, body: string, fields: object): Promise<Accepted> {
-  const request = { ...fields, body, policy: POLICIES[kind], idempotencyKey: body };
-  const id = await until(async () => {
-    const answer = await cluster
-      .api('POST', kind === 'webhook' ? DELIVERIES : '/v1/submissions?waitMs=0', request)
-      .catch(() => undefined);
-    if (answer && answer.status >= 400 && answer.status < 500) throw new Error(answer.text);
-    return answer?.body.id;
-  }, SETTLE_MS);
-  return { id, body, wasAskedToCancel: false };
+async function audit(
+  cluster: Cluster,
+  receiver: FlakyReceiver,
+  accepted: Accepted[],
+  onFault: ChaosOptions['onFault'],
+): Promise<Pick<ChaosReport, 'accepted' | 'requests' | 'duplicates' | 'faults'>> {
+  const faults = Object.fromEntries(FAULTS.map((fault) => [fault, [] as string[]])) as ChaosReport['faults'];
+  // Reading a million records would take longer than sending them. Where the receiver took one request with the right
+  // body, and the list shows a first attempt's success, there is nothing more to learn.
+  const firstTime = await deliveredAtOnce(cluster);
+  const eventful = accepted.filter(({ id, body }) => {
+    const [first, second] = receiver.arrivals.get(id) ?? [];
+    return !(firstTime.has(id) && first?.reply === 'accept' && first.body === body && !second);
+  });
+  let duplicates = 0;
+  const auditOne = async (index: number) => {
+    const delivery = eventful[index] as Accepted;
+    const { status, body } = await cluster.api('GET', `${DELIVERIES}/${delivery.id}`);
+    if (status !== 200) return void faults.lost.push(delivery.id);
+    const record: DeliveryRecord = body;
+    const arrivals = receiver.arrivals.get(delivery.id) ?? [];
+    const evidence = { accepted: delivery, record, arrivals, outages: cluster.outages };
+    for (const fault of faultsOf(evidence)) {
+      faults[fault].push(delivery.id);
+      onFault?.(fault, evidence);
+    }
+    duplicates += duplicatesOf(record, arrivals);
+  };
+  await inParallel(eventful.length, auditOne, 8);
+  faults.outOfOrder = outOfOrder(accepted, receiver.arrivals);
+  const known = new Set(accepted.map(({ id }) => id));
+  faults.logDisagrees.push(...[...receiver.arrivals.keys()].filter((id) => !known.has(id)));
+  return { accepted: known.size, requests: [...receiver.arrivals.values()].flat().length, duplicates, faults };
 }
 
-async function signalLater(cluster: Cluster, seed: number, index: number, delivery: Accepted): Promise<void> {
-  await setTimeout(chance(seed, 'when', index) ** 2 * 3000);
-  const signal = pick(['retry', 'cancel'], seed, 'which', index);
-  delivery.wasAskedToCancel = signal === 'cancel';
-  const askedAt = Date.now();
-  const answer = await cluster.api('POST', `${DELIVERIES}/${delivery.id}/${signal}`).catch(() => undefined);
-  if (signal === 'retry') delivery.retry = { askedAt, confirmedAt: answer?.status === 202 ? Date.now() : null };
+async function deliveredAtOnce({ api }: Cluster): Promise<Set<string>> {
+  const ids = new Set<string>();
+  for (let cursor: string | null = ''; cursor !== null; ) {
+    const query = `status=success&limit=250${cursor && `&cursor=${cursor}`}`;
+    const page: Page<DeliveryState> = (await api('GET', `${DELIVERIES}?${query}`)).body;
+    for (const { id, kind, round, attemptCount } of page.data)
+      if (kind === 'webhook' && round === 1 && attemptCount === 1) ids.add(id);
+    cursor = page.nextCursor;
+  }
+  return ids;
 }
 
-/** Waits until neither the log nor Temporal has a delivery with an attempt to come. */
+/** Waits until neither the log nor Temporal has a delivery with an attempt to come. Those that then have are stuck. */
 async function settle({ api, temporalAddress }: Cluster): Promise<void> {
   const temporal = await temporalAt(temporalAddress);
   const types = "WorkflowType IN ('webhookDelivery', 'orderSubmission')";
@@ -176,6 +147,6 @@ async function settle({ api, temporalAddress }: Cluster): Promise<void> {
     (await api('GET', `${DELIVERIES}?status=pending,failed&limit=1`)).body.data?.length === 0 &&
     (await temporal.workflow.count(busy)).count === 0;
   // Twice, with a pause longer than a signal can wait for a worker that is gone.
-  await until(async () => (await isQuiet()) && (await setTimeout(12_000).then(isQuiet)), SETTLE_MS).catch(() => {});
+  await until(async () => (await isQuiet()) && (await setTimeout(12_000).then(isQuiet)), PATIENCE_MS).catch(() => {});
   await temporal.connection.close();
 }

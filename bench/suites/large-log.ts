@@ -2,15 +2,16 @@ import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import type { Client } from '@temporalio/client';
 import type { Browser } from 'playwright-core';
+import { openStore } from '../../src';
 import { DAY } from '../../src/core/time';
 import { launchChromium } from '../../test/support/chromium';
 import { createDatabase, startPostgres } from '../../test/support/postgres';
 import { serviceSettings, startService } from '../../test/support/processes';
-import { API_KEY, DELIVERIES, ENDPOINTS } from '../../test/support/rest';
+import { API_KEY, DELIVERIES, ENCRYPTION_KEY, ENDPOINTS } from '../../test/support/rest';
 import { scratchDirectory } from '../../test/support/scratch';
 import { startTestTemporal } from '../../test/support/temporal';
 import { until } from '../../test/support/until';
-import { ENDPOINTS_IN_LOG, fillLog, idInLog } from '../support/fill-log';
+import { createFirstSchema, ENDPOINTS_IN_LOG, fillLog, idInLog } from '../support/fill-log';
 import { inParallel, median, repeated, timed } from '../support/measure';
 import { printTable, printTargets, target } from '../support/report';
 import { lightClient, temporalAt } from '../support/rig';
@@ -35,7 +36,9 @@ export async function largeLog(): Promise<void> {
   for (const [engine, newDatabase] of Object.entries(engines)) {
     const small = await serveLog(temporal.address, await newDatabase(), SMALL);
     const large = await serveLog(temporal.address, await newDatabase(), LARGE);
-    const rows: [string, number, number, number][] = [];
+    const rows: [string, number, number, number][] = [
+      ['migrate from schema 1', small.migrationMs, large.migrationMs, large.migrationMs / small.migrationMs],
+    ];
     for (const [name, turns, operation] of [...operations(client), ...pages(browser)]) {
       const times = await repeated(
         turns + 1,
@@ -61,6 +64,11 @@ export async function largeLog(): Promise<void> {
 }
 
 async function serveLog(temporalAddress: string, databaseUrl: string, rows: number) {
+  await createFirstSchema(databaseUrl);
+  await fillLog(databaseUrl, 'msg', rows, Date.now());
+  const migrationMs = await timed(async () =>
+    (await openStore({ databaseUrl, encryptionKey: ENCRYPTION_KEY })).close(),
+  );
   const taskQueue = randomUUID();
   const server = await startService('serve', serviceSettings(temporalAddress, databaseUrl, taskQueue));
   // A hundredth as many endpoints as deliveries. Half are one account's, each with a filter of its own.
@@ -75,8 +83,7 @@ async function serveLog(temporalAddress: string, databaseUrl: string, rows: numb
   await repeated(ENDPOINTS_IN_LOG, (n) =>
     server.api('PUT', `${ENDPOINTS}/ep${n}`, { account: `shop${n}`, url: 'http://127.0.0.1:1/' }),
   );
-  await fillLog(databaseUrl, 'msg', rows, Date.now());
-  return { ...server, databaseUrl, taskQueue, rows };
+  return { ...server, migrationMs, databaseUrl, taskQueue, rows };
 }
 
 function operations(temporal: Client): [string, number, Operation][] {

@@ -1,5 +1,6 @@
 import { sql } from 'kysely';
 import { BUILT_IN_POLICIES } from '../../src/core/policies';
+import { initial } from '../../src/store/migrations/001-initial';
 import { openDatabase } from '../../src/store/store';
 import { bodyOfSize } from './measure';
 
@@ -8,6 +9,18 @@ export const ENDPOINTS_IN_LOG = 20;
 /** The id of the nth delivery of a batch: scattered, as real ones are. */
 export function idInLog(batch: string, n: number): string {
   return `${batch}_${(n * 2_654_435_761) % 4_294_967_311}`;
+}
+
+/** An empty log as release 0.1.0 made it. */
+export async function createFirstSchema(databaseUrl: string): Promise<void> {
+  const database = await openDatabase(databaseUrl);
+  const meta = [
+    'create table meta (name text primary key, value text not null)',
+    "insert into meta values ('schema', '1')",
+  ];
+  for (const statement of [...meta, ...initial(database.engine === 'postgres' ? 'bytea' : 'blob')])
+    await sql.raw(statement).execute(database.sql);
+  await database.sql.destroy();
 }
 
 /**

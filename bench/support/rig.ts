@@ -12,6 +12,12 @@ export const ONE_KB = bodyOfSize(1024);
 export const LONG_WAIT_MS = 20 * 60_000;
 
 const dispatcher = new Agent();
+let received = 0;
+
+/** By all receivers so far, to show that a long suite is moving. */
+export function requestsReceived(): number {
+  return received;
+}
 
 /** A lean REST client, since the load shares the machine with what it measures. */
 export function lightClient(baseUrl: string, key = API_KEY) {
@@ -43,12 +49,13 @@ export async function startTimingReceiver(behaviour: Behaviour = () => 200, tls?
   const events = new EventEmitter().setMaxListeners(0);
   let count = 0;
   let answer = behaviour;
-  const receiver = await startReceiver((received) => {
+  const receiver = await startReceiver((arrival) => {
     receiver.requests.length = 0;
     count++;
-    arrivals.set(received.id, [...(arrivals.get(received.id) ?? []), received.at]);
-    events.emit(received.id);
-    return answer(received);
+    received++;
+    arrivals.set(arrival.id, [...(arrivals.get(arrival.id) ?? []), arrival.at]);
+    events.emit(arrival.id);
+    return answer(arrival);
   }, tls);
   return {
     url: receiver.url,
@@ -76,6 +83,7 @@ export async function startCountingReceiver(
   const { url, server } = await startReceiver(undefined, tls);
   let count = 0;
   server.removeAllListeners('request').on('request', (incoming: IncomingMessage, response: ServerResponse) => {
+    received++;
     incoming.resume().once('end', async () => response.writeHead(await statusOf(++count)).end());
   });
   return { url, count: () => count };

@@ -161,7 +161,7 @@ export class EndpointOperations {
     // A deactivation for failing is repeated until it has been told.
     const isNews = change.before?.active || (cause === 'failing' && deactivation?.cause === cause);
     if (deactivation && isNews && account !== OPERATOR_ACCOUNT) {
-      services.logger.warn({ endpointId: id, account, cause }, 'endpoint deactivated');
+      services.logger.warn({ endpointId: id, cause }, 'endpoint deactivated');
       await raiseAlert(services, 'endpoint.deactivated', `${id}:${deactivation.at}`, {
         endpointId: id,
         account,

@@ -1,6 +1,7 @@
 import { setTimeout } from 'node:timers/promises';
 import { isOpen } from '../client/runs';
-import { ERASURE_NOTICE_MS, type ErasureScope } from '../core/erasure';
+import { FRESH_LOOK_MS } from '../core/attempt-protocol';
+import type { ErasureScope } from '../core/erasure';
 import { erasureSchema } from '../core/filter';
 import { randomId } from '../core/ids';
 import { codeSpan } from '../core/summary';
@@ -35,7 +36,7 @@ export class ErasureOperations {
       await jobs.add(entry);
       await note('job.erasure', entry.id, account);
     });
-    await Promise.all([this.launch(entry, matched), setTimeout(ERASURE_NOTICE_MS)]);
+    await Promise.all([this.launch(entry, matched), setTimeout(FRESH_LOOK_MS)]);
     return { jobId: entry.id, matched };
   }
 

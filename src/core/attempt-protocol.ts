@@ -12,6 +12,9 @@ export type Lane = 'local' | 'main' | 'overflow';
 /** How long a called attempt may wait in each lane for a slot. Any other waits for a second at most. */
 export const LANE_WAIT_MS: Record<Lane, number> = { local: SECOND, main: SECOND, overflow: 10 * MINUTE };
 
+/** No request begins on a look at the log that is older than this. */
+export const FRESH_LOOK_MS = SECOND;
+
 /** Each heartbeat is a write in Temporal, so the long requests of the overflow lane beat more slowly. */
 export const HEARTBEAT_TIMEOUT_MS = { main: 10 * SECOND, overflow: 30 * SECOND } as const;
 

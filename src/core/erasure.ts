@@ -8,9 +8,6 @@ export interface ErasureScope {
   reference?: string;
 }
 
-/** A batch sends on a look at the tombstones that is no older than this, and an erasure answers only after as long. */
-export const ERASURE_NOTICE_MS = 1000;
-
 export const ERASURE_STAGES = ['drain', 'deliveries', 'events', 'alertEvents', 'alerts', 'copies', 'runs'] as const;
 
 /** How far an erasure has come. It is in its workflow's history, so it holds nothing of what is erased. */

@@ -1,4 +1,4 @@
-import type { DeliveryState } from './delivery';
+import { printable } from './printable';
 
 type LogMethod = (fields: Record<string, unknown>, message: string) => void;
 
@@ -10,7 +10,15 @@ export interface Logger {
   error: LogMethod;
 }
 
-/** What every line about a delivery can be found by. */
-export function about({ id, account, reference }: DeliveryState): Record<string, unknown> {
-  return { id, account, reference };
+/** What every line about a delivery can be found by. JSON alone would leave some escapes alive. */
+export function about({
+  id,
+  account,
+  reference,
+}: {
+  id: string;
+  account: string | null;
+  reference?: string | null;
+}): Record<string, unknown> {
+  return { id, account: account && printable(account), reference: reference && printable(reference) };
 }

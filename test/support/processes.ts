@@ -9,6 +9,8 @@ import { scratchDirectory } from './scratch';
 export const ROOT = join(__dirname, '..', '..');
 export const CLI = join(ROOT, 'dist', 'src', 'cli', 'main.js');
 
+const MAX_OUTPUT = 20_000_000;
+
 type Environment = Record<string, string | undefined>;
 
 interface RunOptions {
@@ -26,7 +28,9 @@ export function startProcess(program: string, args: string[], { env, cwd, input 
   const output = { stdout: '', stderr: '' };
   for (const name of ['stdout', 'stderr'] as const) {
     child[name].setEncoding('utf8').on('data', (text) => {
-      output[name] += text;
+      // A service logs each attempt, and may make a million.
+      output[name] =
+        output[name].length > MAX_OUTPUT ? output[name].slice(-MAX_OUTPUT / 10) + text : output[name] + text;
     });
   }
   child.stdin.on('error', () => {}).end(input);
@@ -81,9 +85,9 @@ export function serviceSettings(temporalAddress: string, databaseUrl: string, ta
 }
 
 /** `postrider serve` or `postrider worker` in a process of its own, once it is ready. */
-export async function startService(command: 'serve' | 'worker', env: Environment, chosenPort?: number) {
+export async function startService(command: 'serve' | 'worker', env: Environment, chosenPort?: number, cli = CLI) {
   const port = chosenPort ?? (await freePort());
-  const service = startCli([command, '--port', String(port)], { env });
+  const service = startProcess(process.execPath, [cli, command, '--port', String(port)], { env });
   await service.printed('"msg":"ready"');
   const url = `http://127.0.0.1:${port}`;
   return { ...service, port, url, api: restClient(url) };
@@ -93,9 +97,10 @@ export async function startService(command: 'serve' | 'worker', env: Environment
 export async function startDev({
   dataDir = scratchDirectory(),
   cli = CLI,
+  temporalPort: chosenPort = undefined as number | undefined,
   env = { POSTRIDER_API_KEY: API_KEY } as Environment,
 } = {}) {
-  const [port, temporalPort, uiPort] = [await freePort(), await freePort(), await freePort()];
+  const [port, temporalPort, uiPort] = [await freePort(), chosenPort ?? (await freePort()), await freePort()];
   const flags = { '--data-dir': dataDir, '--port': port, '--temporal-port': temporalPort, '--ui-port': uiPort };
   // The cache is its own too, since `dev` notes there where it runs.
   const own = { XDG_CACHE_HOME: scratchDirectory(), POSTRIDER_TEMPORAL_BIN: await findTemporal(), ...env };
