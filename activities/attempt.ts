@@ -12,7 +12,8 @@ import { changeDelivery } from '../src/sending/change';
 import type { AttemptSignals } from './attempt-supervisor';
 import type { ActivityDeps } from './deps';
 import { notSent, post } from './post';
-import { findTarget, isStillDue } from './target';
+import { stillDueAmong } from './still-due';
+import { findTarget } from './target';
 import { awaitTurn, takeSlot } from './turn';
 
 const CLOCK_TOLERANCE_MS = 100;
@@ -68,7 +69,7 @@ async function attemptWhenFree(
     // Last, so that nothing comes between the reserved time and the request.
     const refusal = taken.needsTurn ? await awaitTurn(deps, state, current, signals.wait) : undefined;
     if (refusal) return refusal;
-    if (!(await isStillDue(deps, state, lookedAt)) || signals.wait.aborted) return notSent('busy');
+    if (!(await stillDueAmong(deps, [state], lookedAt)(state.id)) || signals.wait.aborted) return notSent('busy');
     // The workflow cancels it, once its own clock agrees.
     if (hasExpired(state, Date.now())) return notSent('busy', { waitMs: SECOND });
     return await post(deps, { state, options: stored.options, body }, current, slot, signals.request);

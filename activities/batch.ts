@@ -15,7 +15,8 @@ import type { AttemptSignals } from './attempt-supervisor';
 import type { Share } from './batch-room';
 import type { ActivityDeps } from './deps';
 import { post } from './post';
-import { findTargets, isStillDue, type Target } from './target';
+import { stillDueAmong } from './still-due';
+import { findTargets, type Target } from './target';
 
 /** The rows are written just after the workflow has started; if not by then, their sender was told of a failure. */
 const ROWS_WAIT_MS = 30 * SECOND;
@@ -65,7 +66,7 @@ class BatchRun {
   private waiting = new Map<string, StoredDelivery[]>();
   /** The ordering keys of which a row is on its way. */
   private readonly busyKeys = new Set<string>();
-  private readonly backlogs = new Map<string, { since: number; lookedAt: number }>();
+  private readonly backlogs = new Map<string, { since: number; lookedAt: number; nextId: string }>();
   private readonly work = new Set<Promise<unknown>>();
   private sending = 0;
   private failure?: unknown;
@@ -168,13 +169,18 @@ class BatchRun {
     }));
     const claimed = await store.batches.claim(this.batchId, claims);
     const bodies = await store.log.bodies([...claimed]);
+    const isStillDue = stillDueAmong(
+      this.deps,
+      going.map(({ picked }) => picked.row.state),
+      lookedAt,
+    );
     await this.park((byRoute.get('park') ?? []).map(({ picked }) => picked));
 
     for (const { picked } of (byRoute.get('later') ?? []).reverse()) this.putBack(picked);
     for (const { picked, target, route } of routed) {
       const body = bodies.get(picked.row.state.id);
       if (body) {
-        this.track(this.attempt(picked, target, body, lookedAt).finally(() => this.release(picked)));
+        this.track(this.attempt(picked, target, body, isStillDue).finally(() => this.release(picked)));
         continue;
       }
       if (route === 'handOver') this.handOver(picked.row.state);
@@ -195,10 +201,14 @@ class BatchRun {
       target.rateLimit !== null ||
       look?.isHeld ||
       this.deps.slots.responsiveness.isSilent(destination);
-    if (!mustWait && look?.hasBacklog) {
-      const since = this.backlogs.get(destination)?.since ?? now;
+    if (!mustWait && look?.next) {
+      const before = this.backlogs.get(destination);
+      // Joining a line that is working off what came first would be no quicker, and would keep the next batch waiting too.
+      const isMovingAhead =
+        look.next.id !== before?.nextId && look.next.dueAt <= Date.parse(row.state.createdAt) && !look.isSilent;
+      const since = before && !isMovingAhead ? before.since : now;
       const isPatient = now - since < BACKLOG_WAIT_MS;
-      this.backlogs.set(destination, { since, lookedAt: isPatient ? now : 0 });
+      this.backlogs.set(destination, { since, lookedAt: isPatient ? now : 0, nextId: look.next.id });
       if (isPatient) return 'later';
       mustWait = true;
     }
@@ -207,12 +217,17 @@ class BatchRun {
     return mustWait ? 'park' : 'send';
   }
 
-  private async attempt(picked: Picked, target: Target, body: Buffer, lookedAt: number): Promise<void> {
+  private async attempt(
+    picked: Picked,
+    target: Target,
+    body: Buffer,
+    isStillDue: (id: string) => Promise<boolean>,
+  ): Promise<void> {
     const { deps } = this;
     const { row, destination, share } = picked;
     const slot = await deps.slots.acquireSpare(destination, target.maxConcurrency);
     await deps.runs.intake?.rightOfWay.standAside();
-    const isDue = slot && (await isStillDue(deps, row.state, lookedAt).catch(() => false));
+    const isDue = slot && (await isStillDue(row.state.id).catch(() => false));
     if (!isDue || this.isOver() || deps.batchRoom.isHeld(destination) || hasExpired(row.state, Date.now())) {
       slot?.release();
       return this.unclaim(picked);

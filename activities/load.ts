@@ -1,3 +1,5 @@
+import { performance } from 'node:perf_hooks';
+
 const SAMPLE_MS = 250;
 
 let sample = { at: 0, total: performance.eventLoopUtilization(), utilization: 0 };

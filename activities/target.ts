@@ -1,4 +1,3 @@
-import { FRESH_LOOK_MS } from '../src/core/attempt-protocol';
 import type { Credentials } from '../src/core/credentials';
 import type { DeliveryState, Reason } from '../src/core/delivery';
 import { DEFAULT_MAX_CONCURRENCY } from '../src/core/endpoint';
@@ -63,10 +62,4 @@ function targetOf(
     isMerchants: endpoint.merchantGuarded,
     credentials: endpoint.credentials,
   };
-}
-
-/** After a long wait, or a stall of this process, it may have been erased, or sent by another worker and followed by the next of its key. */
-export async function isStillDue({ store }: ActivityDeps, state: DeliveryState, lookedAt: number): Promise<boolean> {
-  if (Date.now() - lookedAt <= FRESH_LOOK_MS) return true;
-  return !(await store.erasures.covers(state)) && (await store.log.find(state.id))?.state.revision === state.revision;
 }

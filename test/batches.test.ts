@@ -8,7 +8,7 @@ import { serviceSettings, startService } from './support/processes';
 import { respond, startReceiver } from './support/receiver';
 import { DELIVERIES } from './support/rest';
 import { scratchDirectory } from './support/scratch';
-import { QUICK, useStack } from './support/stack';
+import { QUICK, startStack, useStack } from './support/stack';
 import { until } from './support/until';
 import { waitsFor } from './support/waiting';
 
@@ -215,4 +215,21 @@ describe.concurrent('--lines', () => {
     );
     await until(() => receiver.requests.length === 1001);
   });
+});
+
+test('one request that timed out does not turn a later burst into workflows', async () => {
+  const stack = await startStack();
+  const receiver = await startReceiver(({ body }) => (body === 'lost' ? 'hold' : 200));
+  const { id: endpointId } = await stack.createEndpoint({ url: receiver.url });
+  await stack.client.result(
+    await stack.send({ endpointId, body: 'lost', policy: { timeoutMs: 5100, maxAttempts: 1 } }),
+  );
+  const { ids } = await stack.client.sendMany(Array(50).fill({ endpointId, payload: {} }));
+  const { workflowId } = await stack.reaches(ids[0], 'success');
+  expect(await stack.temporal.workflow.getHandle(workflowId).result()).toEqual({
+    delivered: 50,
+    inLine: 0,
+    withOwnWorkflow: 0,
+  });
+  await stack.stop();
 });

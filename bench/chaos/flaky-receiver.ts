@@ -6,7 +6,7 @@ import { chance } from './random';
 
 export const TIMEOUT_MS = 3000;
 /** Under this path it answers at once, and is flaky only for this share of the deliveries. */
-export const STEADY = { path: '/steady', flakyShare: 0.003 };
+export const STEADY = { path: '/steady', flakyShare: 0.001 };
 
 /** What the receiver does with a request. */
 export type Reply =

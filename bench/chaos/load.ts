@@ -11,7 +11,15 @@ import { chance, pick } from './random';
 /** Longer than the time between two passes of maintenance, which is the backstop. */
 export const PATIENCE_MS = 7 * 60_000;
 const SINGLES = { orders: 0.3, ordered: 0.4, signalled: 0.08, keysEach: 4 };
-const BATCHED = { ordered: 0.02, signalled: 0.0005, limited: 0.0005, endpoints: 8, senders: 2, maxUnsent: 4000 };
+const BATCHED = {
+  ordered: 0.4,
+  orderedEvery: 10,
+  signalled: 0.0005,
+  limited: 0.0005,
+  endpoints: 8,
+  senders: 2,
+  maxUnsent: 6000,
+};
 const LIMITS = [
   { maxConcurrency: 3 },
   { rateLimit: 5 },
@@ -98,7 +106,9 @@ export class Load {
         if (roll < BATCHED.limited)
           return { endpointId: pick(limited, seed, 'to', body), body, idempotencyKey: body, policy: POLICIES.webhook };
         // A key is one sender's, and spans two of its batches.
-        const orderingKey = roll < BATCHED.ordered ? `${sender}-${Math.floor(first / (size * 4))}` : undefined;
+        const stretch = Math.floor(first / (size * 2 * BATCHED.senders));
+        const isOrdered = stretch % BATCHED.orderedEvery === 0 && index % steady.length === 0 && roll < BATCHED.ordered;
+        const orderingKey = isOrdered ? `${sender}-${stretch}-${index % 11}` : undefined;
         return { endpointId: steady[index % steady.length], body, idempotencyKey: body, orderingKey };
       });
       const { ids } = await this.post(`${DELIVERIES}/batch`, { deliveries });

@@ -1,5 +1,4 @@
 import { LRUCache } from 'lru-cache';
-import { MINUTE } from '../core/time';
 import type { Exchange } from '../core/verdict';
 
 /** A destination that takes this long to answer is sent to from the overflow queue. */
@@ -9,14 +8,13 @@ const SILENT_MS = 5000;
 const LATENCY_WEIGHT = 0.2;
 /** One timeout among quick answers must not make a destination slow. */
 const MAX_SAMPLE_MS = 2.5 * SLOW_MS;
-const FORGET_SILENCE_MS = 10 * MINUTE;
 
 interface Seen {
   latencyMs?: number;
   requests: number;
   /** When the requests in flight last showed life, if only by timing out. */
   progressAt: number;
-  /** Since when it has had requests and answered none. */
+  /** Since when it has had requests without a break, and answered none. */
   unansweredSince?: number;
 }
 
@@ -38,25 +36,24 @@ export class Responsiveness {
     return this.latencyOf(destination) !== undefined && !this.isSlow(destination);
   }
 
+  /** Only requests that are under way show it. An earlier timeout may have been chance, or this process's own stall. */
   isSilent(destination: string): boolean {
-    const { unansweredSince, progressAt = 0 } = this.records.get(destination) ?? {};
-    const now = performance.now();
-    return unansweredSince !== undefined && now - unansweredSince > SILENT_MS && now - progressAt < FORGET_SILENCE_MS;
+    const { unansweredSince = 0, requests = 0 } = this.records.get(destination) ?? {};
+    return requests > 0 && performance.now() - unansweredSince > SILENT_MS;
   }
 
   async time(destination: string, request: () => Promise<Exchange>): Promise<Exchange> {
     const startedAt = performance.now();
     const record = this.records.get(destination) ?? { requests: 0, progressAt: 0 };
     this.records.set(destination, record);
-    if (record.requests++ === 0) record.progressAt = startedAt;
-    record.unansweredSince ??= startedAt;
+    if (record.requests++ === 0) Object.assign(record, { progressAt: startedAt, unansweredSince: startedAt });
     const exchange = await request().finally(() => record.requests--);
     const endedAt = performance.now();
     const sample = Math.min(endedAt - startedAt, MAX_SAMPLE_MS);
     const before = record.latencyMs ?? sample;
     record.latencyMs = before + LATENCY_WEIGHT * (sample - before);
     record.progressAt = endedAt;
-    if (exchange.error?.code !== 'timeout') record.unansweredSince = record.requests > 0 ? endedAt : undefined;
+    if (exchange.error?.code !== 'timeout') record.unansweredSince = endedAt;
     return exchange;
   }
 }

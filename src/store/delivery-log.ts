@@ -4,7 +4,7 @@ import type { Call } from '../core/line';
 import type { RetryCondition } from '../core/transitions';
 import type { Database } from './database';
 import { batchOf, type RequestOptions, toPresentState, toState } from './delivery-rows';
-import { addAttempts, type Change, changeDeliveries, dropSpentRetry, insertDeliveries } from './delivery-writes';
+import { addMissingAttempt, type Change, changeDeliveries, dropSpentRetry, insertDeliveries } from './delivery-writes';
 import { overIds } from './sets';
 import type { Row } from './tables';
 
@@ -65,6 +65,12 @@ export class DeliveryLog {
     return new Map(rows.map((row) => [row.id, toStored(row)]));
   }
 
+  async revisions(ids: string[]): Promise<Map<string, number>> {
+    const select = (list: string) => `select id, revision from deliveries where id in ${list}`;
+    const rows = await overIds<{ id: string; revision: number }>(this.database.sql, ids, select);
+    return new Map(rows.map(({ id, revision }) => [id, revision]));
+  }
+
   async body(id: string): Promise<Buffer | undefined> {
     return (await this.bodies([id])).get(id);
   }
@@ -85,7 +91,7 @@ export class DeliveryLog {
 
   /** For an attempt that changes no state, as when a cancel has overtaken it. */
   addMissingAttempt(state: DeliveryState, attempt: Attempt): Promise<void> {
-    return this.database.write((transaction) => addAttempts(transaction, [{ state, attempt }], 'keep'));
+    return this.database.write((transaction) => addMissingAttempt(transaction, state, attempt));
   }
 
   /** Notes a retry that was accepted, so that reads show its round before the run has written it; or forgets it. */

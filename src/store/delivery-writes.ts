@@ -84,11 +84,12 @@ export async function insertDeliveries(
     body,
   }));
   await insertRows(transaction, 'requests', REQUEST_COLUMNS, requests);
-  await addAttempts(transaction, fresh);
 
   const ordered = fresh.map(({ state }) => state).filter(joinsKey);
-  const lines = await LockedLines.lock(transaction, ordered.map(destinationOf));
-  for (const state of ordered) await lines.of(state).joinKey(state);
+  await withAttempts(transaction, fresh, async () => {
+    const lines = await LockedLines.lock(transaction, ordered.map(destinationOf));
+    for (const state of ordered) await lines.of(state).joinKey(state);
+  });
   return ids;
 }
 
@@ -171,11 +172,8 @@ export async function changeDeliveries(
       .where('deliveryId', '=', state.id)
       .execute();
   }
-  await addAttempts(transaction, made);
-  const calls = await followChanges(
-    transaction,
-    made.filter(({ isNew }) => isNew),
-  );
+  const moved = made.filter(({ isNew }) => isNew);
+  const calls = await withAttempts(transaction, made, () => followChanges(transaction, moved));
   return { states: new Map(made.map(({ state }) => [state.id, state])), calls };
 }
 
@@ -185,25 +183,32 @@ export async function dropSpentRetry(transaction: Sql, row: Parameters<typeof to
   await transaction.updateTable('deliveries').set({ pendingRetry: null }).where('id', '=', row.id).execute();
 }
 
-const NAMES = namesOf(ATTEMPT_COLUMNS);
-const ON_CONFLICT = {
-  /** An answer that comes late takes the place of the entry that gave it up for lost. */
-  replace: `on conflict (delivery_id, round, number) do update set (${NAMES}) = (${namesOf(ATTEMPT_COLUMNS, 'excluded.')})`,
-  keep: 'on conflict do nothing returning round',
-};
+/** An answer that comes late takes the place of the entry that gave it up for lost. */
+const OVER_LOST_ATTEMPT = `on conflict (delivery_id, round, number) do update set (${namesOf(ATTEMPT_COLUMNS)}) = (${namesOf(ATTEMPT_COLUMNS, 'excluded.')})`;
 
-/** `keep` is for a single attempt that the log may have already. */
-export async function addAttempts(
+/**
+ * Adds the deliveries' attempts around the work on their lines. Everybody locks endpoints before lines, and the counts
+ * come last, since every batch to an endpoint waits for that row until this commits.
+ */
+async function withAttempts<T>(
   transaction: Sql,
   deliveries: (Companions & { state: DeliveryState })[],
-  onConflict: keyof typeof ON_CONFLICT = 'replace',
-): Promise<void> {
+  moveInLines: () => Promise<T>,
+): Promise<T> {
   const ended = deliveries.flatMap(({ state, attempt, disableAfterMs }) =>
     attempt ? [{ state, attempt, disableAfterMs }] : [],
   );
   const rows = ended.map(({ state, attempt }) => fromAttempt(state.id, attempt));
-  const added = await insertRows(transaction, 'attempts', ATTEMPT_COLUMNS, rows, ON_CONFLICT[onConflict]);
-  if (onConflict === 'keep' && added.length === 0) return;
-  await countAttempts(transaction, ended);
+  await insertRows(transaction, 'attempts', ATTEMPT_COLUMNS, rows, OVER_LOST_ATTEMPT);
   await followHealth(transaction, ended);
+  const result = await moveInLines();
+  await countAttempts(transaction, ended);
+  return result;
+}
+
+export async function addMissingAttempt(transaction: Sql, state: DeliveryState, attempt: Attempt): Promise<void> {
+  const { round, number } = attempt;
+  const attempts = transaction.selectFrom('attempts').select('round').where('deliveryId', '=', state.id);
+  const isThere = await attempts.where('round', '=', round).where('number', '=', number).executeTakeFirst();
+  if (!isThere) await withAttempts(transaction, [{ state, attempt }], async () => {});
 }

@@ -43,7 +43,7 @@ export async function followHealth(transaction: Sql, ended: EndedAttempt[]): Pro
   await overRows(
     transaction,
     { id: 'text', at: 'bigint', lapseBefore: 'bigint' },
-    [...failures.values()].filter(({ id }) => !successes.has(id)),
+    inOrder(failures).filter(({ id }) => !successes.has(id)),
     (values) => `
       with given (failed_id, failed_at, lapse_before) as (${values})
       update endpoints set failures_since = coalesce(failures_since, failed_at),
@@ -54,12 +54,17 @@ export async function followHealth(transaction: Sql, ended: EndedAttempt[]): Pro
   await overRows(
     transaction,
     { id: 'text', at: 'bigint' },
-    [...successes.values()],
+    inOrder(successes),
     (values) => `
       with given (served_id, served_at) as (${values})
       update endpoints set failures_since = null, has_lapsed = 0, recovered_at = served_at
       from given where id = served_id and (failures_since is not null or recovered_at <= failing_since)`,
   );
+}
+
+/** The same everywhere, so that two transactions do not deadlock. */
+function inOrder<T>(byId: Map<string, T>): T[] {
+  return [...byId].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, row]) => row);
 }
 
 /** The changes in endpoints' health that have yet to be acted on. */

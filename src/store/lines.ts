@@ -11,13 +11,15 @@ const WAITING: Stage[] = ['ready', 'called', 'blocked'];
 export interface Look {
   /** Somebody is in the line. */
   stands: boolean;
-  /** Some are in it who have yet to be called. */
-  hasBacklog: boolean;
+  /** The first of those in it who have yet to be called. */
+  next?: { id: string; dueAt: number };
+  /** Its last request timed out. */
+  isSilent: boolean;
   /** The destination has asked for a pause. */
   isHeld: boolean;
 }
 
-const IDLE: Look = { stands: false, hasBacklog: false, isHeld: false };
+const IDLE: Look = { stands: false, isSilent: false, isHeld: false };
 
 /** The destinations' lines. A delivery leaves one through the log, together with the change that ends its wait. */
 export class Lines {
@@ -29,20 +31,25 @@ export class Lines {
 
   /** Leaves out destinations that have never had a line. */
   async lookAll(destinations: string[]): Promise<Map<string, Look>> {
-    const has = (stages: string) =>
-      `exists (select 1 from places where places.destination = lines.destination and stage in (${stages}))`;
-    const lines = await overIds<{ destination: string; heldUntil: number; stands: unknown; hasBacklog: unknown }>(
+    const places = 'from places where places.destination = lines.destination';
+    const lines = await overIds<Row<'lines'> & { stands: unknown; nextId: string | null; dueAt: number }>(
       this.database.sql,
       destinations,
-      (
-        list,
-      ) => `select destination, held_until, ${has("'called', 'sending'")} as stands, ${has("'ready'")} as has_backlog
-        from lines where destination in ${list}`,
+      (list) => `select lines.destination, held_until, silent_ms, head.delivery_id as next_id, head.due_at,
+          exists (select 1 ${places} and stage in ('called', 'sending')) as stands
+        from lines left join places as head
+          on head.delivery_id = (select delivery_id ${places} and stage = 'ready' order by rank, due_at, delivery_id limit 1)
+        where lines.destination in ${list}`,
     );
     return new Map(
-      lines.map(({ destination, heldUntil, stands, hasBacklog }) => [
+      lines.map(({ destination, heldUntil, silentMs, stands, nextId, dueAt }) => [
         destination,
-        { stands: Boolean(stands), hasBacklog: Boolean(hasBacklog), isHeld: heldUntil > Date.now() },
+        {
+          stands: Boolean(stands),
+          next: nextId === null ? undefined : { id: nextId, dueAt },
+          isSilent: silentMs > 0,
+          isHeld: heldUntil > Date.now(),
+        },
       ]),
     );
   }
