@@ -4,9 +4,9 @@ import type { AccessTokens } from '../src/http/access-tokens';
 import type { Sender } from '../src/http/sender';
 import type { Slots } from '../src/http/slots';
 import type { Services } from '../src/sending/services';
-import type { AttemptSupervisor } from './attempt-supervisor';
-import type { BatchRoom } from './batch-room';
-import type { KeptOutcomes } from './kept-outcomes';
+import type { AttemptSupervisor } from './attempt/attempt-supervisor';
+import type { KeptOutcomes } from './attempt/kept-outcomes';
+import type { BatchRoom } from './batch/batch-room';
 
 export interface AttemptObservation {
   kind: Kind;

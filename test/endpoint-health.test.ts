@@ -4,7 +4,7 @@ import { BUILT_IN_POLICIES } from '../src';
 import { createDatabase } from './support/postgres';
 import { ORDER, startReceiver } from './support/receiver';
 import { DELIVERIES, ENDPOINTS } from './support/rest';
-import { PATIENT, useStack } from './support/stack';
+import { PATIENT, startStack, useStack } from './support/stack';
 import { until } from './support/until';
 
 const FAILING_AFTER_MS = 1000;
@@ -102,4 +102,15 @@ describe.each(['SQLite', 'PostgreSQL'])("an endpoint's health on %s", (engine) =
     expect((await stack.api('GET', `${DELIVERIES}/${beforeTheOutage.id}`)).body.status).toBe('permanently_failed');
     expect((await stack.api('POST', `${path}/recover`)).body).toEqual({ jobId: null, matched: 0 });
   });
+});
+
+test('a failure that reaches the log after a later success begins no run of failures', async () => {
+  const stack = await startStack();
+  const receiver = await startReceiver(({ body }) => (body === 'ok' ? 200 : 500));
+  const { id: endpointId } = await stack.createEndpoint({ url: receiver.url, maxAttempts: 1 });
+  const failed = await stack.reaches(await stack.send({ endpointId }), 'permanently_failed');
+  await stack.reaches(await stack.send({ endpointId, body: 'ok' }), 'success');
+  await stack.store.log.addMissingAttempt(failed, { ...failed.attempts[0], number: 2 });
+  expect(await stack.store.health.due('failing', Date.now())).toEqual([]);
+  await stack.stop();
 });

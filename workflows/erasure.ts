@@ -1,6 +1,6 @@
 import { continueAsNew, defineQuery, setHandler, sleep, workflowInfo } from '@temporalio/workflow';
 import type { ErasureProgress } from '../src/core/erasure';
-import type { Job } from '../src/core/filter';
+import type { Job } from '../src/core/job';
 import { STATUS_QUERY } from '../src/core/temporal-names';
 import { repeatLongUntilDone } from './call-activity';
 

@@ -1,5 +1,7 @@
 import { condition, continueAsNew, defineQuery, defineSignal, setHandler, workflowInfo } from '@temporalio/workflow';
-import type { DeliveryFilter, Job, JobInput, JobPace, Page, PageQuery, ReplayFilter } from '../src/core/filter';
+import type { DeliveryFilter } from '../src/core/filter';
+import type { Job, JobInput, JobPace, ReplayFilter } from '../src/core/job';
+import type { Page, PageQuery } from '../src/core/page';
 import { SIGNALS, STATUS_QUERY } from '../src/core/temporal-names';
 import { SECOND } from '../src/core/time';
 import { repeatLongUntilDone, repeatUntilDone } from './call-activity';

@@ -1,5 +1,5 @@
 import { continueAsNew, workflowInfo } from '@temporalio/workflow';
-import type { ChoreName } from '../activities/maintenance';
+import type { ChoreName } from '../activities/upkeep/maintenance';
 import type { DeliveryFilter } from '../src/core/filter';
 import { repeatLongUntilDone } from './call-activity';
 

@@ -1,6 +1,6 @@
 import { setTimeout } from 'node:timers/promises';
 import type { DeliveryRecord, DeliveryState } from '../../src/core/delivery';
-import type { Page } from '../../src/core/filter';
+import type { Page } from '../../src/core/page';
 import { DELIVERIES } from '../../test/support/rest';
 import { until } from '../../test/support/until';
 import { inParallel } from '../support/measure';

@@ -1,27 +1,15 @@
 import { setImmediate } from 'node:timers/promises';
-import { inputOf } from '../client/past-runs';
-import { isOpen, isPaused } from '../client/runs';
-import { callWorker } from '../client/temporal-call';
+import { isOpen } from '../client/runs';
 import { forbidden } from '../core/access';
 import type { Endpoint } from '../core/endpoint';
-import { hasCode, notFound, PostriderError } from '../core/errors';
+import { hasCode, PostriderError } from '../core/errors';
 import { type ReplayRequest, replaySchema } from '../core/event';
-import {
-  type BulkRetryRequest,
-  bulkRetrySchema,
-  deliveryFilterSchema,
-  JOB_TYPES,
-  type Job,
-  type JobInput,
-  type JobReport,
-  type Page,
-  type PageQuery,
-  type ReplayFilter,
-  type StartedJob,
-} from '../core/filter';
-import { ID_PATTERN, randomId } from '../core/ids';
+import { type BulkRetryRequest, bulkRetrySchema, deliveryFilterSchema } from '../core/filter';
+import { randomId } from '../core/ids';
+import type { JobInput, JobReport, ReplayFilter, StartedJob } from '../core/job';
+import type { Page, PageQuery } from '../core/page';
 import { codeSpan } from '../core/summary';
-import { SIGNALS, STATUS_QUERY } from '../core/temporal-names';
+import { SIGNALS } from '../core/temporal-names';
 import { MINUTE, SECOND, toIso } from '../core/time';
 import { validate } from '../core/validate';
 import { missedEvents } from '../sending/replay';
@@ -29,12 +17,12 @@ import type { Services } from '../sending/services';
 import type { HistoryFilter } from '../store/delivery-history';
 import type { JobEntry } from '../store/jobs';
 import { audited } from './audited';
+import { readJob } from './job-report';
 
 const DEFAULT_RATE_PER_SECOND = 50;
 /** One account's jobs must leave most of a worker to the others. */
 const TOKEN_LIMITS = { jobs: 2, ratePerSecond: 10 };
 const COUNTED_AT_ONCE = 200;
-const QUERY_TIMEOUT_MS = 10 * SECOND;
 
 /** Bulk retries and replays. Each is a workflow, so it survives whoever started it. */
 export class JobOperations {
@@ -94,38 +82,8 @@ export class JobOperations {
   }
 
   /** With `account`, a job that is not limited to that account is not found. */
-  async read(id: string, account?: string): Promise<JobReport> {
-    const { runs, store } = this.services;
-    const run = ID_PATTERN.test(id) ? await runs.describe(id) : undefined;
-    const type = JOB_TYPES.find((each) => each === run?.type);
-    if (!run || !type) throw notFound('job', id);
-    const entry = await store.jobs.find(id);
-    const handle = runs.temporal.workflow.getHandle(id);
-    const ask = (): Promise<Job> => (run.status.name === 'COMPLETED' ? handle.result() : handle.query(STATUS_QUERY));
-    // A paused run answers no query, so its input has to do.
-    const asBegun = async (): Promise<Job> => {
-      const { matched, retried = 0 } = (await inputOf(runs, run)) as Job;
-      return { id, type, status: 'running', account: entry?.account ?? null, matched, retried, blocked: 0 };
-    };
-    const job = await (isPaused(run) ? asBegun() : callWorker(runs.temporal, ask, QUERY_TIMEOUT_MS));
-    if (account !== undefined && job.account !== account) throw notFound('job', id);
-    const wasKilled = !isOpen(run) && !['CONTINUED_AS_NEW', 'COMPLETED'].includes(run.status.name);
-
-    // A job of release 0.1.0 has no entry.
-    const { scope, createdAt = run.startTime.getTime() } = entry ?? {};
-    const waiting =
-      scope && type !== 'erasure'
-        ? await store.history.count({ ...JSON.parse(scope), status: ['pending'], updatedSince: createdAt })
-        : 0;
-    const status = wasKilled ? 'stopped' : job.status;
-    return {
-      ...job,
-      type,
-      status,
-      blocked: job.blocked ?? 0,
-      waiting: Math.min(waiting, job.retried),
-      createdAt: toIso(createdAt),
-    };
+  read(id: string, account?: string): Promise<JobReport> {
+    return readJob(this.services, id, account);
   }
 
   /** What has begun goes on. A token stops a replay only if it may `manage`, and a token began it. */

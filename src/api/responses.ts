@@ -16,7 +16,7 @@ import {
 import { type AttemptCounts, EDITORS, type Endpoint } from '../core/endpoint';
 import { ERROR_STATUS } from '../core/errors';
 import type { EventRecord, EventSummary, EventType } from '../core/event';
-import { JOB_STATUSES, JOB_TYPES, type JobReport } from '../core/filter';
+import { JOB_STATUSES, JOB_TYPES, type JobReport } from '../core/job';
 import type { LineSummary } from '../core/line';
 import { policyChoiceSchema } from '../core/policy-schema';
 

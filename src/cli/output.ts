@@ -1,4 +1,4 @@
-import type { Page } from '../core/filter';
+import type { Page } from '../core/page';
 import { printable } from '../core/printable';
 
 export interface OutputFlags {

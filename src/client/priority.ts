@@ -7,7 +7,7 @@ import type { Claimant } from './intake';
 type Owned = Partial<Record<'account' | 'endpointId' | 'url', string | null>>;
 
 /** Of Temporal's five, of which 1 is the first and 3 the default. */
-export const PRIORITY_KEYS = { submission: 2, webhook: 3 } satisfies Record<Kind, number>;
+const PRIORITY_KEYS = { submission: 2, webhook: 3 } satisfies Record<Kind, number>;
 const MAX_FAIRNESS_KEY_BYTES = 64;
 
 export function claimantOf(kind: Kind, { account, endpointId = null, url = null }: Owned): Claimant {

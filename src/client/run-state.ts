@@ -29,7 +29,7 @@ export async function describeRun(runs: Runs, id: string): Promise<WorkflowExecu
 }
 
 /** How a closed run ended: with its delivery's state, with a refusal of its input, or cut off with neither. */
-export async function endOf(
+async function endOf(
   { temporal }: Runs,
   { workflowId, runId }: Pick<RunInfo, 'workflowId' | 'runId'>,
 ): Promise<{ state?: DeliveryState; refusal?: PostriderError }> {

@@ -1,6 +1,6 @@
 import { OPERATOR_ACCOUNT } from './delivery';
-import type { Job } from './filter';
 import { derivedId } from './ids';
+import type { Job } from './job';
 
 /** What an erasure covers: all that the account was sent, or what has this reference. */
 export interface ErasureScope {

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { KINDS } from './delivery';
-import { idSchema, labelSchema, statusesSchema, timeSchema, wholeNumber, wholeNumberText } from './fields';
+import { idSchema, labelSchema, statusesSchema, timeSchema, wholeNumber } from './fields';
 
 export const deliveryFilterSchema = z.strictObject({
   status: statusesSchema.optional(),
@@ -11,11 +11,6 @@ export const deliveryFilterSchema = z.strictObject({
   reference: labelSchema.optional(),
   since: timeSchema.optional().describe('Created at or after this time.'),
   until: timeSchema.optional().describe('Created before this time.'),
-});
-
-export const pageQuerySchema = z.strictObject({
-  limit: wholeNumberText(1, 250).default(50),
-  cursor: z.string().max(400).optional().describe('The nextCursor of the page before.'),
 });
 
 export const bulkRetrySchema = deliveryFilterSchema.extend({
@@ -35,70 +30,3 @@ export const auditFilterSchema = deliveryFilterSchema.pick({ account: true, sinc
 export type AuditFilter = z.infer<typeof auditFilterSchema>;
 export type DeliveryFilter = z.infer<typeof deliveryFilterSchema>;
 export type BulkRetryRequest = z.infer<typeof bulkRetrySchema>;
-
-export interface PageQuery {
-  limit: number;
-  cursor?: string;
-}
-
-export interface Page<T> {
-  data: T[];
-  nextCursor: string | null;
-}
-
-export const JOB_STATUSES = ['running', 'completed', 'stopped'] as const;
-
-export const JOB_TYPES = ['bulkRetry', 'eventReplay', 'erasure'] as const;
-
-/** The progress of a bulk retry, a replay or an erasure. */
-export interface Job {
-  id: string;
-  type: (typeof JOB_TYPES)[number];
-  status: (typeof JOB_STATUSES)[number];
-  account: string | null;
-  /** How many deliveries or events matched when the job began. */
-  matched: number;
-  /** How many it has retried, sent or erased. */
-  retried: number;
-  /** How many it has passed over because their endpoint or account takes no deliveries. */
-  blocked: number;
-}
-
-export interface StartedJob {
-  /** Null for a dry run, or if there was nothing to recover. */
-  jobId: string | null;
-  matched: number;
-}
-
-/** A job as it is read. */
-export interface JobReport extends Job {
-  /** How many deliveries in its scope, changed since it began, have yet to end their first attempt. */
-  waiting: number;
-  createdAt: string;
-}
-
-/** The argument of a job's workflow, which carries its progress from one run to the next. */
-export interface JobInput<Filter> extends Pick<Job, 'matched' | 'retried'> {
-  filter: Filter;
-  ratePerSecond: number;
-  blocked?: number;
-  /** When it was asked for. */
-  askedAt?: string;
-  /** Who asked for it. */
-  by?: string;
-  /** It slows down while the worker is busy. */
-  yields?: boolean;
-  cursor?: string;
-}
-
-export interface JobPace {
-  gapMs: number;
-  yields?: boolean;
-}
-
-export interface ReplayFilter {
-  endpointId: string;
-  account: string;
-  since: string;
-  until: string;
-}

@@ -1,5 +1,6 @@
 import { matcherOf, subscriptionOf } from '../core/event';
-import type { Page, PageQuery, ReplayFilter } from '../core/filter';
+import type { ReplayFilter } from '../core/job';
+import type { Page, PageQuery } from '../core/page';
 import type { StoredEvent } from '../store/events';
 import type { Services } from './services';
 

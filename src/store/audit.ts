@@ -1,6 +1,7 @@
 import type { Act, AuditEntry } from '../core/audit';
-import type { AuditFilter, Page, PageQuery } from '../core/filter';
+import type { AuditFilter } from '../core/filter';
 import { randomId } from '../core/ids';
+import type { Page, PageQuery } from '../core/page';
 import { toIso } from '../core/time';
 import type { Database } from './database';
 import { beyond, toPage } from './paging';

@@ -7,7 +7,8 @@ import {
   STATUSES,
   WAITING_STATUSES,
 } from '../core/delivery';
-import type { DeliveryFilter, Page, PageQuery } from '../core/filter';
+import type { DeliveryFilter } from '../core/filter';
+import type { Page, PageQuery } from '../core/page';
 import { upcomingAttempts } from '../core/schedule';
 import type { Database } from './database';
 import { batchOf, type RequestOptions, toAttempt, toPresentState, toState } from './delivery-rows';

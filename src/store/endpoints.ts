@@ -10,8 +10,8 @@ import {
 } from '../core/endpoint';
 import { invalidField, PostriderError } from '../core/errors';
 import { matcherOf } from '../core/event';
-import type { Page, PageQuery } from '../core/filter';
 import { groupBy } from '../core/group-by';
+import type { Page, PageQuery } from '../core/page';
 import type { EventRequest } from '../core/request';
 import { receiversKey, signingOf } from '../core/signing';
 import { toIso } from '../core/time';

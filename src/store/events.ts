@@ -1,6 +1,6 @@
 import { sql } from 'kysely';
 import type { EventFilter, EventSummary, Recipient } from '../core/event';
-import type { Page, PageQuery } from '../core/filter';
+import type { Page, PageQuery } from '../core/page';
 import type { EventRequest } from '../core/request';
 import { toIso } from '../core/time';
 import type { Database } from './database';

@@ -48,7 +48,7 @@ export async function followHealth(transaction: Sql, ended: EndedAttempt[]): Pro
       with given (failed_id, failed_at, lapse_before) as (${values})
       update endpoints set failures_since = coalesce(failures_since, failed_at),
         has_lapsed = case when failures_since <= lapse_before then 1 else 0 end
-      from given where id = failed_id and active = 1
+      from given where id = failed_id and active = 1 and failed_at >= recovered_at
         and (failures_since is null or (has_lapsed = 0 and failures_since <= lapse_before))`,
   );
   await overRows(

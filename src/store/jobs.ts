@@ -1,4 +1,4 @@
-import type { Page, PageQuery } from '../core/filter';
+import type { Page, PageQuery } from '../core/page';
 import { lockAccount } from './accounts';
 import type { Database } from './database';
 import { beyond, toPage } from './paging';

@@ -1,6 +1,6 @@
 import { type Expression, type SqlBool, sql } from 'kysely';
 import { invalidField } from '../core/errors';
-import type { Page } from '../core/filter';
+import type { Page } from '../core/page';
 
 export type Order = 'asc' | 'desc';
 

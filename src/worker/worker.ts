@@ -8,11 +8,11 @@ import {
 } from '@temporalio/worker';
 import type { Registry } from 'prom-client';
 import { createActivities } from '../../activities';
-import { AttemptSupervisor } from '../../activities/attempt-supervisor';
-import { BatchRoom } from '../../activities/batch-room';
+import { reviewHealth } from '../../activities/alerts/endpoint-health';
+import { AttemptSupervisor } from '../../activities/attempt/attempt-supervisor';
+import { KeptOutcomes } from '../../activities/attempt/kept-outcomes';
+import { BatchRoom } from '../../activities/batch/batch-room';
 import type { ActivityDeps } from '../../activities/deps';
-import { reviewHealth } from '../../activities/endpoint-health';
-import { KeptOutcomes } from '../../activities/kept-outcomes';
 import { BUSY } from '../../activities/load';
 import { Admin, type AdminOptions, createServices } from '../admin/admin';
 import { PostriderClient } from '../client/client';

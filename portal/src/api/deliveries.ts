@@ -1,5 +1,5 @@
 import type { Attempt, DeliveryRecord, DeliveryState, Status } from '../../../src/core/delivery';
-import type { Page } from '../../../src/core/filter';
+import type { Page } from '../../../src/core/page';
 import { type Params, queryString } from '../state/route';
 import { call, get, isNotFound } from './http';
 

@@ -1,7 +1,8 @@
 import type { AttemptCounts, Endpoint, EndpointPatch } from '../../../src/core/endpoint';
 import type { ReplayRequest } from '../../../src/core/event';
-import type { Page, StartedJob } from '../../../src/core/filter';
+import type { StartedJob } from '../../../src/core/job';
 import type { LineSummary } from '../../../src/core/line';
+import type { Page } from '../../../src/core/page';
 import { type Params, queryString } from '../state/route';
 import { call, get } from './http';
 

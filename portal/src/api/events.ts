@@ -1,6 +1,6 @@
 import type { EndpointPatch } from '../../../src/core/endpoint';
 import type { EventRecord, EventSummary, EventType } from '../../../src/core/event';
-import type { Page } from '../../../src/core/filter';
+import type { Page } from '../../../src/core/page';
 import { type Params, queryString } from '../state/route';
 import { call, get } from './http';
 

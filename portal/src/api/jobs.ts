@@ -1,5 +1,6 @@
 import type { ErasureScope } from '../../../src/core/erasure';
-import type { JobReport, Page, StartedJob } from '../../../src/core/filter';
+import type { JobReport, StartedJob } from '../../../src/core/job';
+import type { Page } from '../../../src/core/page';
 import { type Params, queryString } from '../state/route';
 import { call, get } from './http';
 

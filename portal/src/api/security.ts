@@ -1,6 +1,6 @@
 import type { OperatorKey } from '../../../src/core/access';
 import type { AuditEntry } from '../../../src/core/audit';
-import type { Page } from '../../../src/core/filter';
+import type { Page } from '../../../src/core/page';
 import { type Params, queryString } from '../state/route';
 import { call, get } from './http';
 

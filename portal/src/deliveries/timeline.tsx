@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { type Attempt, type DeliveryRecord, isSettled } from '../../../src/core/delivery';
-import type { Page } from '../../../src/core/filter';
+import type { Page } from '../../../src/core/page';
 import { formatDuration } from '../../../src/core/time';
 import { listAttempts } from '../api/deliveries';
 import { useQuery } from '../state/use-query';

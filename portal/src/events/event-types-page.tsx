@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import type { EventType } from '../../../src/core/event';
-import type { Page } from '../../../src/core/filter';
+import type { Page } from '../../../src/core/page';
 import { listEventTypes } from '../api/events';
 import { type Query, useQuery } from '../state/use-query';
 import { useIsOperator } from '../state/viewer';

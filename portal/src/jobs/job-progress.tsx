@@ -1,6 +1,6 @@
 import type { ComponentChildren, VNode } from 'preact';
 import { REPLAY, RETRY } from '../../../src/core/access';
-import type { Job, JobReport } from '../../../src/core/filter';
+import type { Job, JobReport } from '../../../src/core/job';
 import { SECOND } from '../../../src/core/time';
 import { readJob, stopJob } from '../api/jobs';
 import { linkToFiltered, useRoute } from '../state/route';

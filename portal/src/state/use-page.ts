@@ -1,4 +1,4 @@
-import type { Page } from '../../../src/core/filter';
+import type { Page } from '../../../src/core/page';
 import { cursorsOf } from './paging';
 import { type Params, useRoute } from './route';
 import { type Query, useQuery } from './use-query';

@@ -37,7 +37,7 @@ interface FieldProps extends Described {
   }) => ComponentChildren;
 }
 
-export function Field({ name, label, hint, children }: FieldProps): VNode {
+function Field({ name, label, hint, children }: FieldProps): VNode {
   const id = useId();
   const fault = useContext(FaultContext);
   const isAtFault = fault?.name === name;

@@ -1,6 +1,6 @@
 import type { ComponentChildren, VNode } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
-import type { Page } from '../../../src/core/filter';
+import type { Page } from '../../../src/core/page';
 import { cursorsOf, linkToPage } from '../state/paging';
 import { useRoute } from '../state/route';
 import type { Query } from '../state/use-query';

@@ -1,5 +1,6 @@
 import { READ } from '../../core/access';
-import { auditFilterSchema, pageQuerySchema } from '../../core/filter';
+import { auditFilterSchema } from '../../core/filter';
+import { pageQuerySchema } from '../../core/page';
 import { isToken } from '../access';
 import type { ApiOptions, App } from '../context';
 import { auditEntrySchema, pageSchema, idSchema as params } from '../responses';

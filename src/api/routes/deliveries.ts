@@ -1,7 +1,8 @@
 import { z } from 'zod';
 import { forbidden, READ, RETRY, SENDER } from '../../core/access';
 import { type DeliveryState, STATUSES, type Status } from '../../core/delivery';
-import { bulkRetrySchema, deliveryFilterSchema, pageQuerySchema } from '../../core/filter';
+import { bulkRetrySchema, deliveryFilterSchema } from '../../core/filter';
+import { pageQuerySchema } from '../../core/page';
 import { retryOptionsSchema } from '../../core/request';
 import { meets } from '../../core/transitions';
 import { isToken } from '../access';

@@ -4,7 +4,7 @@ import { forbidden, lockedEndpoint, MANAGE, READ, RETRY } from '../../core/acces
 import { secretSchema } from '../../core/credentials';
 import { endpointFilterSchema, endpointInputSchema, endpointPatchSchema, onlyIfSchema } from '../../core/endpoint';
 import { idSchema as id, labelSchema, wholeNumber, wholeNumberText } from '../../core/fields';
-import { pageQuerySchema } from '../../core/filter';
+import { pageQuerySchema } from '../../core/page';
 import { DAY } from '../../core/time';
 import { isToken } from '../access';
 import type { ApiOptions, App } from '../context';

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { READ_EVENTS, REPLAY } from '../../core/access';
 import { endpointInputSchema } from '../../core/endpoint';
 import { eventFilterSchema, replaySchema, subscriptionOf } from '../../core/event';
-import { pageQuerySchema } from '../../core/filter';
+import { pageQuerySchema } from '../../core/page';
 import { isToken } from '../access';
 import type { ApiOptions, App } from '../context';
 import { eventRecordSchema, eventSummarySchema, pageSchema, idSchema as params, startedJobSchema } from '../responses';

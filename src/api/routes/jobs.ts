@@ -1,7 +1,8 @@
 import { z } from 'zod';
 import { READ, RETRY } from '../../core/access';
 import { labelSchema, wholeNumberText } from '../../core/fields';
-import { erasureSchema, pageQuerySchema } from '../../core/filter';
+import { erasureSchema } from '../../core/filter';
+import { pageQuerySchema } from '../../core/page';
 import { isToken } from '../access';
 import type { ApiOptions, App } from '../context';
 import { jobSchema, pageSchema, idSchema as params, startedJobSchema } from '../responses';

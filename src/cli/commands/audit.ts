@@ -1,5 +1,5 @@
 import type { AuditEntry } from '../../core/audit';
-import type { Page } from '../../core/filter';
+import type { Page } from '../../core/page';
 import { type ApiFlags, connectApi, queryOf } from '../api-client';
 import { timeFlag } from '../input';
 import { printPage, table } from '../output';

@@ -1,7 +1,8 @@
 import type { AuditEntry } from '../../core/audit';
 import type { Attempt, DeliveryRecord, DeliveryState } from '../../core/delivery';
 import { invalidField } from '../../core/errors';
-import type { Page, StartedJob } from '../../core/filter';
+import type { StartedJob } from '../../core/job';
+import type { Page } from '../../core/page';
 import { type ApiFlags, connectApi, queryOf } from '../api-client';
 import { numberFlag, timeFlag } from '../input';
 import { printPage, printResult } from '../output';

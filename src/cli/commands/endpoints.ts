@@ -1,7 +1,8 @@
 import type { AttemptCounts, Endpoint, SavedEndpoint } from '../../core/endpoint';
 import { hasCode, messageOf } from '../../core/errors';
-import type { Page, StartedJob } from '../../core/filter';
+import type { StartedJob } from '../../core/job';
 import type { LineSummary } from '../../core/line';
+import type { Page } from '../../core/page';
 import { type ApiFlags, connectApi, queryOf } from '../api-client';
 import { fileFlag, headersFlag, jsonFlag, numberFlag, policyFlag } from '../input';
 import { fields, printNote, printPage, printResult, table } from '../output';

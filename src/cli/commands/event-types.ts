@@ -1,5 +1,5 @@
 import type { EventType } from '../../core/event';
-import type { Page } from '../../core/filter';
+import type { Page } from '../../core/page';
 import { type ApiFlags, connectApi } from '../api-client';
 import { jsonFlag } from '../input';
 import { printPage, printResult, table } from '../output';

@@ -1,5 +1,6 @@
 import type { EventRecord, EventSummary } from '../../core/event';
-import type { Page, StartedJob } from '../../core/filter';
+import type { StartedJob } from '../../core/job';
+import type { Page } from '../../core/page';
 import { type ApiFlags, connectApi, queryOf } from '../api-client';
 import { timeFlag } from '../input';
 import { fields, printPage, printResult, table } from '../output';

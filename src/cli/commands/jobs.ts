@@ -1,6 +1,7 @@
 import { setTimeout } from 'node:timers/promises';
 import { isOutage } from '../../core/errors';
-import type { Job, JobReport, Page, StartedJob } from '../../core/filter';
+import type { Job, JobReport, StartedJob } from '../../core/job';
+import type { Page } from '../../core/page';
 import { SECOND } from '../../core/time';
 import { type Api, type ApiFlags, connectApi, queryOf } from '../api-client';
 import { printNote, printPage, printResult, progressBar, table } from '../output';

@@ -1,5 +1,5 @@
 import type { OperatorKey } from '../../core/access';
-import type { Page } from '../../core/filter';
+import type { Page } from '../../core/page';
 import { type ApiFlags, connectApi } from '../api-client';
 import { fields, printNote, printPage, printResult, table } from '../output';
 

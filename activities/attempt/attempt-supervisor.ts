@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { Context } from '@temporalio/activity';
 import { ApplicationFailure } from '@temporalio/common';
-import { heartbeating } from './heartbeat';
+import { heartbeating } from '../heartbeat';
 
 export interface AttemptSignals {
   /** Aborts when the attempt should not begin its request after all. */

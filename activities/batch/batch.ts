@@ -1,22 +1,22 @@
 import { setTimeout } from 'node:timers/promises';
 import { Context } from '@temporalio/activity';
-import type { BatchOutcome } from '../src/core/batch';
-import { type DeliveryState, hasExpired } from '../src/core/delivery';
-import { groupBy } from '../src/core/group-by';
-import { destinationOf, type Stage } from '../src/core/line';
-import { leaseEnd } from '../src/core/lost-request';
-import { holdMs, parseRetryAfter } from '../src/core/schedule';
-import { msUntil, SECOND } from '../src/core/time';
-import { TOKEN_TIMEOUT_MS } from '../src/http/access-tokens';
-import { SPARE_WAIT_MS } from '../src/http/slots';
-import type { StoredDelivery } from '../src/store/delivery-log';
-import type { Look } from '../src/store/lines';
-import type { AttemptSignals } from './attempt-supervisor';
+import type { BatchOutcome } from '../../src/core/batch';
+import { type DeliveryState, hasExpired } from '../../src/core/delivery';
+import { groupBy } from '../../src/core/group-by';
+import { destinationOf, type Stage } from '../../src/core/line';
+import { leaseEnd } from '../../src/core/lost-request';
+import { holdMs, parseRetryAfter } from '../../src/core/schedule';
+import { msUntil, SECOND } from '../../src/core/time';
+import { TOKEN_TIMEOUT_MS } from '../../src/http/access-tokens';
+import { SPARE_WAIT_MS } from '../../src/http/slots';
+import type { StoredDelivery } from '../../src/store/delivery-log';
+import type { Look } from '../../src/store/lines';
+import type { AttemptSignals } from '../attempt/attempt-supervisor';
+import { post } from '../attempt/post';
+import { stillDueAmong } from '../attempt/still-due';
+import { findTargets, type Target } from '../attempt/target';
+import type { ActivityDeps } from '../deps';
 import type { Share } from './batch-room';
-import type { ActivityDeps } from './deps';
-import { post } from './post';
-import { stillDueAmong } from './still-due';
-import { findTargets, type Target } from './target';
 
 /** The rows are written just after the workflow has started; if not by then, their sender was told of a failure. */
 const ROWS_WAIT_MS = 30 * SECOND;

@@ -1,9 +1,9 @@
 import { setTimeout } from 'node:timers/promises';
-import type { JobPace } from '../src/core/filter';
-import { groupBy } from '../src/core/group-by';
-import { SECOND } from '../src/core/time';
-import { forEachOf } from './heartbeat';
-import { BUSY, load } from './load';
+import { groupBy } from '../../src/core/group-by';
+import type { JobPace } from '../../src/core/job';
+import { SECOND } from '../../src/core/time';
+import { forEachOf } from '../heartbeat';
+import { BUSY, load } from '../load';
 
 /** Works on a job's items `gapMs` apart. Those of one sequence go one after the other, and so keep their order. */
 export async function forEachPaced<T>(

@@ -1,7 +1,7 @@
-import type { Attempt, DeliveryState } from '../src/core/delivery';
-import { about } from '../src/core/logger';
-import { markFailed, type Traced } from '../src/core/tracing';
-import type { ActivityDeps, AttemptObservation } from './deps';
+import type { Attempt, DeliveryState } from '../../src/core/delivery';
+import { about } from '../../src/core/logger';
+import { markFailed, type Traced } from '../../src/core/tracing';
+import type { ActivityDeps, AttemptObservation } from '../deps';
 
 /** Gives an attempt its log line, its metrics and its span's attributes. `state` is what it led to. */
 export function reportAttempt(

@@ -1,8 +1,9 @@
-import { hasCode } from '../src/core/errors';
-import type { JobPace, Page, PageQuery, ReplayFilter } from '../src/core/filter';
-import { deliverEvent, recipientOf } from '../src/sending/publish';
-import { missedEvents } from '../src/sending/replay';
-import type { ActivityDeps } from './deps';
+import { hasCode } from '../../src/core/errors';
+import type { JobPace, ReplayFilter } from '../../src/core/job';
+import type { Page, PageQuery } from '../../src/core/page';
+import { deliverEvent, recipientOf } from '../../src/sending/publish';
+import { missedEvents } from '../../src/sending/replay';
+import type { ActivityDeps } from '../deps';
 import { forEachPaced } from './paced';
 
 /** Apart from the sending, so that a repeat of that counts the same events. */

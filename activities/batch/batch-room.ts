@@ -1,9 +1,9 @@
 import { EventEmitter, once } from 'node:events';
-import type { DeliveryState } from '../src/core/delivery';
-import { SECOND } from '../src/core/time';
-import { changeDeliveries } from '../src/sending/change';
-import type { Services } from '../src/sending/services';
-import type { Change } from '../src/store/delivery-writes';
+import type { DeliveryState } from '../../src/core/delivery';
+import { SECOND } from '../../src/core/time';
+import { changeDeliveries } from '../../src/sending/change';
+import type { Services } from '../../src/sending/services';
+import type { Change } from '../../src/store/delivery-writes';
 
 /** Claimed, and with no outcome in the log: all that a crash can send again, apart from requests that hang. */
 const MAX_UNRECORDED = 900;

@@ -1,8 +1,8 @@
-import { callTemporal } from '../src/client/temporal-call';
-import { GRPC, grpcStatusOf } from '../src/client/temporal-errors';
-import { hasCode } from '../src/core/errors';
-import type { ActivityDeps } from './deps';
-import { forEachOf } from './heartbeat';
+import { callTemporal } from '../../src/client/temporal-call';
+import { GRPC, grpcStatusOf } from '../../src/client/temporal-errors';
+import { hasCode } from '../../src/core/errors';
+import type { ActivityDeps } from '../deps';
+import { forEachOf } from '../heartbeat';
 
 const PAGE_SIZE = 100;
 

@@ -1,13 +1,13 @@
-import type { Known } from '../src/core/agreement';
-import type { DeliveryState } from '../src/core/delivery';
-import type { DeliveryFilter } from '../src/core/filter';
-import { SIGNALS } from '../src/core/temporal-names';
-import { afterRefusal } from '../src/core/transitions';
-import { changeDelivery } from '../src/sending/change';
-import type { ActivityDeps } from './deps';
-import { forEachOf } from './heartbeat';
+import type { Known } from '../../src/core/agreement';
+import type { DeliveryState } from '../../src/core/delivery';
+import type { DeliveryFilter } from '../../src/core/filter';
+import { SIGNALS } from '../../src/core/temporal-names';
+import { afterRefusal } from '../../src/core/transitions';
+import { changeDelivery } from '../../src/sending/change';
+import { findTarget } from '../attempt/target';
+import type { ActivityDeps } from '../deps';
+import { forEachOf } from '../heartbeat';
 import { rejoin } from './rejoin';
-import { findTarget } from './target';
 
 const RECHECK_PAGE_SIZE = 200;
 

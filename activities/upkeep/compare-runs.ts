@@ -1,11 +1,11 @@
 import type { WorkflowExecutionInfo } from '@temporalio/client';
-import { inputOf } from '../src/client/past-runs';
-import { isOpen } from '../src/client/runs';
-import { type DeliveryState, isFinal, isSettled } from '../src/core/delivery';
-import { BATCH_WORKFLOW, failedRoundIn, WORKFLOW_TYPES } from '../src/core/temporal-names';
-import { HOUR, MINUTE, toIso } from '../src/core/time';
-import type { ActivityDeps } from './deps';
-import { forEachOf } from './heartbeat';
+import { inputOf } from '../../src/client/past-runs';
+import { isOpen } from '../../src/client/runs';
+import { type DeliveryState, isFinal, isSettled } from '../../src/core/delivery';
+import { BATCH_WORKFLOW, failedRoundIn, WORKFLOW_TYPES } from '../../src/core/temporal-names';
+import { HOUR, MINUTE, toIso } from '../../src/core/time';
+import type { ActivityDeps } from '../deps';
+import { forEachOf } from '../heartbeat';
 
 const PAGE_SIZE = 500;
 /** So that a pass after a long outage, or the restore of an old backup, keeps its progress. */

@@ -1,13 +1,13 @@
 import { LRUCache } from 'lru-cache';
-import { EndpointOperations } from '../src/admin/endpoints';
-import { GATHER_MS, type WatchedDestination } from '../src/core/alert-watch';
-import { type DeliveryState, OPERATOR_ACCOUNT } from '../src/core/delivery';
-import { derivedId } from '../src/core/ids';
-import { SIGNALS } from '../src/core/temporal-names';
-import { meansGone } from '../src/core/verdict';
-import { raiseAlert } from '../src/sending/alerts';
-import { reconcile } from '../src/sending/reconcile';
-import type { ActivityDeps } from './deps';
+import { EndpointOperations } from '../../src/admin/endpoints';
+import { GATHER_MS, type WatchedDestination } from '../../src/core/alert-watch';
+import { type DeliveryState, OPERATOR_ACCOUNT } from '../../src/core/delivery';
+import { derivedId } from '../../src/core/ids';
+import { SIGNALS } from '../../src/core/temporal-names';
+import { meansGone } from '../../src/core/verdict';
+import { raiseAlert } from '../../src/sending/alerts';
+import { reconcile } from '../../src/sending/reconcile';
+import type { ActivityDeps } from '../deps';
 
 export type Announcer = (state: DeliveryState) => Promise<void>;
 

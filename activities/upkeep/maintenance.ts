@@ -1,12 +1,12 @@
 import { setImmediate } from 'node:timers/promises';
-import { ErasureOperations } from '../src/admin/erasures';
-import { recheckWaiting } from '../src/admin/recheck';
-import { type DeliveryState, isFinal, WAITING_STATUSES } from '../src/core/delivery';
-import { DAY, MINUTE } from '../src/core/time';
+import { ErasureOperations } from '../../src/admin/erasures';
+import { recheckWaiting } from '../../src/admin/recheck';
+import { type DeliveryState, isFinal, WAITING_STATUSES } from '../../src/core/delivery';
+import { DAY, MINUTE } from '../../src/core/time';
+import type { ActivityDeps } from '../deps';
+import { forEachOf } from '../heartbeat';
+import { deleteDoomedRuns } from '../jobs/doomed-runs';
 import { compareRuns } from './compare-runs';
-import type { ActivityDeps } from './deps';
-import { deleteDoomedRuns } from './doomed-runs';
-import { forEachOf } from './heartbeat';
 
 const PAGE_SIZE = 500;
 const LINES_PER_PAGE = 20;

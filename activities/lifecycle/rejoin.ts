@@ -1,15 +1,15 @@
 import { ApplicationFailure } from '@temporalio/common';
-import type { Identity } from '../src/client/deliveries';
-import type { Known } from '../src/core/agreement';
-import type { Attempt, DeliveryState } from '../src/core/delivery';
-import { erased, notFound } from '../src/core/errors';
-import type { Policy } from '../src/core/policy-schema';
-import { SECOND } from '../src/core/time';
-import { agree } from '../src/sending/agree';
-import { changeDelivery } from '../src/sending/change';
-import type { StoredDelivery } from '../src/store/delivery-log';
-import type { Companions } from '../src/store/delivery-writes';
-import type { ActivityDeps } from './deps';
+import type { Identity } from '../../src/client/deliveries';
+import type { Known } from '../../src/core/agreement';
+import type { Attempt, DeliveryState } from '../../src/core/delivery';
+import { erased, notFound } from '../../src/core/errors';
+import type { Policy } from '../../src/core/policy-schema';
+import { SECOND } from '../../src/core/time';
+import { agree } from '../../src/sending/agree';
+import { changeDelivery } from '../../src/sending/change';
+import type { StoredDelivery } from '../../src/store/delivery-log';
+import type { Companions } from '../../src/store/delivery-writes';
+import type { ActivityDeps } from '../deps';
 
 /**
  * For a run that is about to decide something: the log, once it agrees with the run and no request is under way.

@@ -1,7 +1,7 @@
-import type { Review, WatchedDestination } from '../src/core/alert-watch';
-import { SECOND } from '../src/core/time';
-import { raiseAlert } from '../src/sending/alerts';
-import type { ActivityDeps } from './deps';
+import type { Review, WatchedDestination } from '../../src/core/alert-watch';
+import { SECOND } from '../../src/core/time';
+import { raiseAlert } from '../../src/sending/alerts';
+import type { ActivityDeps } from '../deps';
 
 /** Failures younger than this may have neighbours that are not yet committed. */
 const SETTLING_MS = SECOND;

@@ -1,10 +1,10 @@
 import { setTimeout } from 'node:timers/promises';
-import type { Lane, NotSent } from '../src/core/attempt-protocol';
-import type { DeliveryState } from '../src/core/delivery';
-import { awaitsCall, hasCall } from '../src/core/line';
-import type { Slot } from '../src/http/slots';
-import type { StoredDelivery } from '../src/store/delivery-log';
-import type { ActivityDeps } from './deps';
+import type { Lane, NotSent } from '../../src/core/attempt-protocol';
+import type { DeliveryState } from '../../src/core/delivery';
+import { awaitsCall, hasCall } from '../../src/core/line';
+import type { Slot } from '../../src/http/slots';
+import type { StoredDelivery } from '../../src/store/delivery-log';
+import type { ActivityDeps } from '../deps';
 import { notSent } from './post';
 import type { Target } from './target';
 

@@ -1,12 +1,14 @@
 import { setTimeout } from 'node:timers/promises';
-import { type DeliveryState, isSettled } from '../src/core/delivery';
-import type { DeliveryFilter, Job, JobPace, Page, PageQuery } from '../src/core/filter';
-import { destinationOf } from '../src/core/line';
-import { MINUTE, SECOND } from '../src/core/time';
-import { meets, type RetryCondition } from '../src/core/transitions';
-import type { ActivityDeps } from './deps';
+import { type DeliveryState, isSettled } from '../../src/core/delivery';
+import type { DeliveryFilter } from '../../src/core/filter';
+import type { Job, JobPace } from '../../src/core/job';
+import { destinationOf } from '../../src/core/line';
+import type { Page, PageQuery } from '../../src/core/page';
+import { MINUTE, SECOND } from '../../src/core/time';
+import { meets, type RetryCondition } from '../../src/core/transitions';
+import { findTargets } from '../attempt/target';
+import type { ActivityDeps } from '../deps';
 import { forEachPaced } from './paced';
-import { findTargets } from './target';
 
 const IN_FLIGHT_MS = 5 * SECOND;
 

@@ -1,6 +1,6 @@
-import { FRESH_LOOK_MS } from '../src/core/attempt-protocol';
-import type { DeliveryState } from '../src/core/delivery';
-import type { ActivityDeps } from './deps';
+import { FRESH_LOOK_MS } from '../../src/core/attempt-protocol';
+import type { DeliveryState } from '../../src/core/delivery';
+import type { ActivityDeps } from '../deps';
 
 /**
  * Returns the test of whether one of these, as read at `lookedAt`, may still be sent. After a long wait, or a stall of

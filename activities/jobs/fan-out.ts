@@ -1,9 +1,9 @@
-import type { Page, PageQuery } from '../src/core/filter';
-import { type EventRequest, type Published, parsePublishRequest } from '../src/core/request';
-import { deliverEvent, recordEvent } from '../src/sending/publish';
-import type { ActivityDeps } from './deps';
+import type { Page, PageQuery } from '../../src/core/page';
+import { type EventRequest, type Published, parsePublishRequest } from '../../src/core/request';
+import { deliverEvent, recordEvent } from '../../src/sending/publish';
+import type { ActivityDeps } from '../deps';
+import { forEachOf } from '../heartbeat';
 import { doomIfErased } from './doomed-runs';
-import { forEachOf } from './heartbeat';
 
 /** Stores an event, and starts its deliveries to the next endpoints. */
 export async function fanOut(

@@ -1,8 +1,8 @@
 import { ApplicationFailure } from '@temporalio/common';
-import type { AttemptInput, AttemptResult } from '../src/core/attempt-protocol';
-import { SIGNALS } from '../src/core/temporal-names';
+import type { AttemptInput, AttemptResult } from '../../src/core/attempt-protocol';
+import { SIGNALS } from '../../src/core/temporal-names';
+import type { ActivityDeps } from '../deps';
 import { attempt } from './attempt';
-import type { ActivityDeps } from './deps';
 
 /**
  * One attempt under Temporal's retry policy. Only a receiver's retryable failure is a retryable failure here; every

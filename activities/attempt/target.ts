@@ -1,9 +1,9 @@
-import type { Credentials } from '../src/core/credentials';
-import type { DeliveryState, Reason } from '../src/core/delivery';
-import { DEFAULT_MAX_CONCURRENCY } from '../src/core/endpoint';
-import { destinationOf, type Limits } from '../src/core/line';
-import type { Recipient } from '../src/store/endpoints';
-import type { ActivityDeps } from './deps';
+import type { Credentials } from '../../src/core/credentials';
+import type { DeliveryState, Reason } from '../../src/core/delivery';
+import { DEFAULT_MAX_CONCURRENCY } from '../../src/core/endpoint';
+import { destinationOf, type Limits } from '../../src/core/line';
+import type { Recipient } from '../../src/store/endpoints';
+import type { ActivityDeps } from '../deps';
 
 /** Where a delivery goes at this moment, and under which limits. */
 export interface Target extends Limits {

@@ -1,5 +1,5 @@
-import { messageOf, PostriderError } from '../src/core/errors';
-import { SECOND } from '../src/core/time';
+import { messageOf, PostriderError } from '../../src/core/errors';
+import { SECOND } from '../../src/core/time';
 
 /**
  * Outcomes that the log would not take. Their workflows are told too, but Temporal may be on the same full disk, and

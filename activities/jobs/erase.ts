@@ -1,16 +1,16 @@
 import { setTimeout } from 'node:timers/promises';
-import { inputOf } from '../src/client/past-runs';
-import { isFinal, OPERATOR_ACCOUNT } from '../src/core/delivery';
-import { concerns, ERASURE_STAGES, type ErasureProgress, type ErasureScope } from '../src/core/erasure';
-import type { EventRequest } from '../src/core/request';
-import { SIGNALS } from '../src/core/temporal-names';
-import { SECOND, toIso } from '../src/core/time';
-import type { StoredDelivery } from '../src/store/delivery-log';
-import type { StoredEvent } from '../src/store/events';
-import { watchedDestinationOf } from './announce';
-import type { ActivityDeps } from './deps';
+import { inputOf } from '../../src/client/past-runs';
+import { isFinal, OPERATOR_ACCOUNT } from '../../src/core/delivery';
+import { concerns, ERASURE_STAGES, type ErasureProgress, type ErasureScope } from '../../src/core/erasure';
+import type { EventRequest } from '../../src/core/request';
+import { SIGNALS } from '../../src/core/temporal-names';
+import { SECOND, toIso } from '../../src/core/time';
+import type { StoredDelivery } from '../../src/store/delivery-log';
+import type { StoredEvent } from '../../src/store/events';
+import { watchedDestinationOf } from '../alerts/announce';
+import type { ActivityDeps } from '../deps';
+import { forEachOf } from '../heartbeat';
 import { deleteDoomedRuns } from './doomed-runs';
-import { forEachOf } from './heartbeat';
 
 const PAGE_SIZE = 200;
 /** For a write that had passed its check when the erasure began, and for Temporal's listing. */
@@ -94,7 +94,7 @@ const STAGES: Record<(typeof ERASURE_STAGES)[number], Stage> = {
     const carriers = await runs.list(
       `WorkflowType IN ('batchIntake', 'deliveryLookup') AND CloseTime <= '${closedBy}'`,
     );
-    await store.erasures.doom([...carriers.map(({ workflowId }) => workflowId), ...jobs.map(({ id }) => id)]);
+    await store.erasures.doom(carriers.map(({ workflowId }) => workflowId));
     await eraseWithRuns(erasure.deps, [...jobs.map(({ id }) => id), ...(await unstoredEvents(erasure))]);
     return undefined;
   },

@@ -1,12 +1,12 @@
 import { z } from 'zod';
-import { type BatchPage, type Item, MAX_BATCH_ITEMS } from '../src/core/batch';
-import { eachAt } from '../src/core/errors';
-import { idSchema } from '../src/core/fields';
-import { parsePublishRequest, parseSendRequest } from '../src/core/request';
-import { validate } from '../src/core/validate';
-import { admitBatch } from '../src/sending/batch';
-import { publishBatch } from '../src/sending/publish';
-import type { ActivityDeps } from './deps';
+import { type BatchPage, type Item, MAX_BATCH_ITEMS } from '../../src/core/batch';
+import { eachAt } from '../../src/core/errors';
+import { idSchema } from '../../src/core/fields';
+import { parsePublishRequest, parseSendRequest } from '../../src/core/request';
+import { validate } from '../../src/core/validate';
+import { admitBatch } from '../../src/sending/batch';
+import { publishBatch } from '../../src/sending/publish';
+import type { ActivityDeps } from '../deps';
 
 const itemsSchema = z.array(z.object({ id: idSchema, request: z.unknown() })).max(MAX_BATCH_ITEMS);
 

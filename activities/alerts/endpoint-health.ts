@@ -1,10 +1,10 @@
-import { EndpointOperations } from '../src/admin/endpoints';
-import { OPERATOR_ACCOUNT } from '../src/core/delivery';
-import { toIso } from '../src/core/time';
-import { raiseAlert } from '../src/sending/alerts';
-import type { Ailing } from '../src/store/health';
+import { EndpointOperations } from '../../src/admin/endpoints';
+import { OPERATOR_ACCOUNT } from '../../src/core/delivery';
+import { toIso } from '../../src/core/time';
+import { raiseAlert } from '../../src/sending/alerts';
+import type { Ailing } from '../../src/store/health';
+import type { ActivityDeps } from '../deps';
 import { watchedDestinationOf } from './announce';
-import type { ActivityDeps } from './deps';
 import { reviewDestination } from './destination-alerts';
 
 /**
