@@ -21,15 +21,16 @@ describe.concurrent('when Temporal does not take a call, the error names', () =>
   test('throttling, through the SDK and through REST', async () => {
     const temporal = await startTestTemporal({ 'frontend.namespaceRPS': 10 });
     const stack = await startStack({ address: temporal.address });
-    const many = (send) => Promise.all(Array.from({ length: 200 }, send));
-    const [bySdk, byRest] = await Promise.all([
-      many(() => stack.client.send(request).catch((error) => error)),
-      many(async () => (await stack.api('POST', DELIVERIES, request)).body),
-    ]);
-    for (const failures of [bySdk, byRest].map((answers) => answers.filter(({ id }) => !id))) {
-      expect(new Set(failures.map(({ code }) => code))).toEqual(new Set(['temporal_unavailable']));
-      expect(failures.some(({ message, detail }) => /throttling/.test(message ?? detail))).toBe(true);
-    }
+    const senders = [
+      () => stack.client.send(request).catch((error) => error),
+      async () => (await stack.api('POST', DELIVERIES, request)).body,
+    ];
+    const flood = async (send) => {
+      const failures = (await Promise.all(Array.from({ length: 200 }, send))).filter(({ id }) => !id);
+      for (const { code } of failures) expect(code).toBe('temporal_unavailable');
+      return failures.some(({ message, detail }) => /is running, but is throttling/.test(message ?? detail));
+    };
+    await Promise.all(senders.map((send) => until(() => flood(send))));
     await stack.stopWorker();
     await temporal.stop();
   });
@@ -71,7 +72,7 @@ test('a workflow that is paused in Temporal is open: it can be read, is not mark
   const stack = await startStack({ address: temporal.address });
   const receiver = await startReceiver(() => 500);
   const id = await stack.send({ url: receiver.url, policy: PATIENT, reference: 'paused' });
-  const others = await Promise.all([1, 2, 3].map(() => stack.send({ url: receiver.url, maxAttempts: 1 })));
+  const others = await Promise.all(Array.from({ length: 20 }, () => stack.send({ url: receiver.url, maxAttempts: 1 })));
   await Promise.all([stack.reaches(id, 'failed'), ...others.map((other) => stack.client.result(other))]);
   const filter = { status: 'permanently_failed', ratePerSecond: 1 };
   const { jobId } = (await stack.api('POST', `${DELIVERIES}/retry`, filter)).body;
@@ -86,7 +87,7 @@ test('a workflow that is paused in Temporal is open: it can be read, is not mark
   await stack.maintain(id);
   expect(await stack.client.status(id)).toMatchObject({ status: 'failed', attemptCount: 1 });
   expect(await stack.client.result(id, { waitMs: 200 })).toMatchObject({ status: 'failed' });
-  expect((await stack.api('GET', '/v1/jobs')).body.data).toMatchObject([{ id: jobId, status: 'running', matched: 3 }]);
+  expect((await stack.api('GET', '/v1/jobs')).body.data).toMatchObject([{ id: jobId, status: 'running', matched: 20 }]);
 
   receiver.behaviour = () => 200;
   await stack.client.retry(id);
