@@ -5,7 +5,7 @@ import { connect, type DeliveryState } from 'postrider/client';
 import { startService } from './demo/service.mjs';
 import { startShop } from './demo/shop.mjs';
 
-const BURST = 10_000;
+const BURST = 5000;
 
 console.log('Starting Postrider and Temporal…');
 const service = await startService();

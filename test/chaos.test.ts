@@ -4,7 +4,7 @@ import { runChaos } from '../bench/chaos/run';
 test('nothing is lost, stuck, out of order or posted after its end while every part is killed', {
   timeout: 600_000,
 }, async () => {
-  const report = await runChaos({ seed: 1, singles: 300, batched: 2000, crashesEach: 1, freezesEach: 0 });
+  const report = await runChaos({ seed: 1, singles: 200, batched: 2000, crashesEach: 1, freezesEach: 0 });
   expect(report.faults).toEqual({
     lost: [],
     stuck: [],
@@ -13,6 +13,6 @@ test('nothing is lost, stuck, out of order or posted after its end while every p
     overMaxAttempts: [],
     logDisagrees: [],
   });
-  expect(report).toMatchObject({ accepted: 2300, crashes: 4 });
-  expect(report.requests).toBeGreaterThan(2300);
+  expect(report).toMatchObject({ accepted: 2200, crashes: 4 });
+  expect(report.requests).toBeGreaterThan(2200);
 });

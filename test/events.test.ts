@@ -118,7 +118,9 @@ describe.concurrent('a replay', () => {
     expect((await read(ids[0])).deliveries).toMatchObject([{ endpointId, isReplay: true }]);
     expect((await publish(events[0])).body.deliveries).toEqual([]);
     expect((await replay({ dryRun: true })).matched).toBe(0);
-    expect((await stack.api('GET', `/v1/jobs?account=${account}`)).body.data).toMatchObject([job]);
+    expect((await stack.api('GET', `/v1/jobs?account=${account}`)).body.data).toMatchObject([
+      { ...job, waiting: expect.any(Number) },
+    ]);
   });
 
   test('is refused for an inactive endpoint', async () => {

@@ -55,6 +55,17 @@ describe.concurrent('when Temporal does not take a call, the error names', () =>
     });
   });
 
+  test('throttling, and leaves no retry behind that would crash a program which then closes its client', async () => {
+    const server = createHttp2Server().on('stream', (stream, { ':path': path }) => {
+      const status = path.endsWith('GetSystemInfo') ? 12 : 8;
+      stream.respond({ 'content-type': 'application/grpc', 'grpc-status': status }, { endStream: true });
+    });
+    const script = `require('postrider/client').connect({ address: '127.0.0.1:${await portOf(server)}' }).then((client) =>
+      client.send(${JSON.stringify(request)}).catch((error) => console.log(error.message)).finally(client.close.bind(client)))`;
+    const ended = await startProcess(process.execPath, ['-e', script], { cwd: ROOT }).exited;
+    expect(ended).toEqual({ code: 0, stdout: expect.stringContaining('is throttling'), stderr: '' });
+  });
+
   test('a proxy that refuses its port', async () => {
     const proxy = createServer().on('connect', (_, socket) => socket.end('HTTP/1.1 403 Forbidden\r\n\r\n'));
     const script = `require('postrider/client').connect({ address: '${inject('temporalAddress')}' })

@@ -1,4 +1,11 @@
-import { Client, Connection, type ConnectionOptions, type DataConverter } from '@temporalio/client';
+import {
+  Client,
+  Connection,
+  type ConnectionOptions,
+  type DataConverter,
+  defaultGrpcRetryOptions,
+  makeGrpcRetryInterceptor,
+} from '@temporalio/client';
 import type { PostriderError } from '../core/errors';
 import { DEFAULT_TASK_QUEUE } from '../core/temporal-names';
 import { PostriderClient } from './client';
@@ -7,6 +14,20 @@ import { explainTemporal, unreachable } from './temporal-errors';
 
 /** Those that gRPC follows, in its order. */
 const PROXY_SETTINGS = ['grpc_proxy', 'https_proxy', 'http_proxy'];
+
+/** The SDK's own retries, but for a last pause that would outlast the call's deadline and hide its cause. */
+const retryUntilDeadline: ReturnType<typeof makeGrpcRetryInterceptor> = (options, nextCall) => {
+  const usual = defaultGrpcRetryOptions();
+  let pauseMs = 0;
+  return makeGrpcRetryInterceptor({
+    retryableDecider(attempt, status) {
+      pauseMs = usual.delayFunction(attempt, status);
+      const isInTime = Date.now() + pauseMs < Number(options.deadline ?? Number.POSITIVE_INFINITY);
+      return isInTime && usual.retryableDecider(attempt, status);
+    },
+    delayFunction: () => pauseMs,
+  })(options, nextCall);
+};
 
 export interface ConnectOptions extends ConnectionOptions {
   /** A Temporal client to reuse, in place of every other option but `taskQueue`. `close()` leaves it open. */
@@ -27,9 +48,12 @@ export async function connect(options: ConnectOptions = {}): Promise<PostriderCl
 
   // With an address given, the environment's API key must not be sent to it.
   const standard = given.address ? undefined : (await import('@temporalio/envconfig')).loadClientConnectConfig();
-  const connection = await Connection.connect({ connectTimeout: '5s', ...standard?.connectionOptions, ...given }).catch(
-    (error) => Promise.reject(whyNotConnected(error)),
-  );
+  const connection = await Connection.connect({
+    connectTimeout: '5s',
+    interceptors: [retryUntilDeadline],
+    ...standard?.connectionOptions,
+    ...given,
+  }).catch((error) => Promise.reject(whyNotConnected(error)));
   const temporal = new Client({
     connection,
     dataConverter,

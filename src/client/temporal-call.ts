@@ -1,4 +1,4 @@
-import { type Client, ServiceError } from '@temporalio/client';
+import { type Client, Connection, ServiceError } from '@temporalio/client';
 import { ApplicationFailure, type Payload } from '@temporalio/common';
 import { isErrorCode, PostriderError } from '../core/errors';
 import { SECOND } from '../core/time';
@@ -37,16 +37,16 @@ export async function callWorker<T>(temporal: Client, call: () => Promise<T>, ti
   }
 }
 
-/** With a timer of our own, since the SDK's pauses between its retries go past the deadline. */
+/** A worker's connection goes on retrying past the deadline, so its calls get a timer of our own. */
 function within<T>(temporal: Client, call: () => Promise<T>, timeoutMs: number): Promise<T> {
+  const answer = temporal.withDeadline(Date.now() + timeoutMs, call);
+  // This kind must not be left behind: a retry that fires after its connection has closed is an uncaught exception.
+  if (temporal.connection instanceof Connection) return answer;
   return new Promise((resolve, reject) => {
     const giveUp = () =>
       reject(Object.assign(new ServiceError(`no answer in ${timeoutMs} ms`), { code: GRPC.deadlineExceeded }));
     const timer = setTimeout(giveUp, timeoutMs);
-    void temporal
-      .withDeadline(Date.now() + timeoutMs, call)
-      .then(resolve, reject)
-      .finally(() => clearTimeout(timer));
+    void answer.then(resolve, reject).finally(() => clearTimeout(timer));
   });
 }
 

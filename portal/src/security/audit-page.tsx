@@ -13,7 +13,7 @@ import { ACTION_LABELS, describeActor } from './wording';
 
 const COLUMNS: Column<AuditEntry>[] = [
   { name: 'What', kind: 'wide', cell: (entry) => <Lines note={entry.target}>{labelOf(entry)}</Lines> },
-  { name: 'By', cell: ({ actor }) => describeActor(actor) },
+  { name: 'By', kind: 'wide', cell: ({ actor }) => <Lines>{describeActor(actor)}</Lines> },
   { name: 'Account', kind: 'wide', cell: ({ account }) => <Lines>{account}</Lines> },
   { name: 'When', cell: ({ at }) => <Time at={at} /> },
 ];

@@ -18,7 +18,7 @@ const ROLES: Record<Role, string> = {
 
 const COLUMNS: Column<OperatorKey>[] = [
   { name: 'Name', kind: 'wide', cell: ({ id, name }) => <Lines note={id}>{name}</Lines> },
-  { name: 'Role', cell: ({ role }) => ROLES[role] },
+  { name: 'Role', cell: ({ role }) => role },
   { name: 'Created', cell: ({ createdAt }) => <Age at={createdAt} /> },
   { name: 'Actions', kind: 'controls', cell: (key) => <DeleteButton {...key} /> },
 ];
